@@ -11,6 +11,21 @@ class Ran(NamedTuple):
     err: str
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_configuration(tmp_path_factory):
+    """Keep tests and their subprocesses out of the user's configuration, under one fixed key."""
+    from medclf.io.pseudonyms import KEY_VARIABLE, key_path
+
+    folder = tmp_path_factory.mktemp("configuration")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CONFIG_HOME", str(folder))
+        patch.delenv(KEY_VARIABLE, raising=False)
+        assert key_path().is_relative_to(folder)
+        key_path().parent.mkdir()
+        key_path().write_text("the key of the tests")
+        yield
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real data."""

@@ -84,7 +84,7 @@ def test_nothing_that_identifies_the_patient_is_written(tmp_path):
     series(tmp_path / "scans/Doe_Jane", **private)
     nifti(tmp_path / "Doe_Jane.nii", PHANTOM.labels)
     index, _ = cut("scans/Doe_Jane", mask="Doe_Jane.nii")
-    assert re.fullmatch("p-[0-9a-f]{12}", index["patient"][0])
+    assert re.fullmatch("p-[0-9a-f]{12}-k[0-9a-f]{4}", index["patient"][0])
     for path in (tmp_path / "rois").rglob("*"):
         content = str(path.relative_to(tmp_path)).encode() + (
             path.read_bytes() if path.is_file() else b""

@@ -1,7 +1,5 @@
 """One DICOM file: its header, and its pixels in their true unit."""
 
-import hashlib
-import os
 import warnings
 from pathlib import Path
 from typing import Any
@@ -17,9 +15,9 @@ from pydicom.pixels.processing import apply_color_lut
 from medclf.errors import InputError
 from medclf.io.dicom_codecs import CODECS, PLUGIN
 from medclf.io.pixels import by_type, check_size, hounsfield, luma, reading
+from medclf.io.pseudonyms import pseudonym as pseudonym
 from medclf.window import AIR, Grey
 
-KEY_VARIABLE = "MEDCLF_PSEUDONYM_KEY"
 OTHER_MODALITIES = frozenset({"MR", "PT", "NM", "US", "CR", "DX", "MG", "XA", "RF", "RTDOSE"})
 
 
@@ -32,15 +30,6 @@ def open_dicom(path: Path, *, pixels: bool = True) -> Dataset:
         explicit = uid.ExplicitVRLittleEndian if little else uid.ExplicitVRBigEndian
         dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else explicit
     return dataset
-
-
-def pseudonym(patient_id: object) -> str | None:
-    """A name for the patient that is the same in every run and does not show the id."""
-    patient = str(patient_id or "").strip()
-    if not patient:
-        return None
-    key = hashlib.sha256(os.environb.get(KEY_VARIABLE.encode(), b"")).digest()
-    return "p-" + hashlib.blake2b(patient.encode(), key=key, digest_size=6).hexdigest()
 
 
 def frame_count(dataset: Dataset) -> int:
@@ -125,4 +114,5 @@ def open_slice(path: Path) -> Dataset:
 def read_patient(path: Path) -> str | None:
     """The pseudonym of a file's patient, read without its pixels."""
     with reading(path, "DICOM file"):
-        return pseudonym(open_dicom(path, pixels=False).get("PatientID"))
+        patient_id = open_dicom(path, pixels=False).get("PatientID")
+    return pseudonym(patient_id)  # outside `reading`: a missing key is no fault of the file

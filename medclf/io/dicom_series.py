@@ -9,9 +9,10 @@ import numpy as np
 from pydicom.dataset import Dataset
 from pydicom.multival import MultiValue
 
-from medclf.io.dicom import OTHER_MODALITIES, frame_count, frame_value, open_dicom, pseudonym
+from medclf.io.dicom import OTHER_MODALITIES, frame_count, frame_value, open_dicom
 from medclf.io.grid import Grid
 from medclf.io.pixels import check_size, reading
+from medclf.io.pseudonyms import pseudonym
 
 _AXIAL = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
 _NOT_SLICES = frozenset({"LOCALIZER", "SCREEN SAVE", "DOSE_INFO"})
@@ -66,10 +67,13 @@ def read_frames(path: Path) -> list[Frame]:
         check_size(path, header.Rows, header.Columns, frame_count(header))
         if frame_count(header) > path.stat().st_size // 16:
             raise ValueError("the file is shorter than its header says")
-        return [_frame(path, header, number) for number in range(frame_count(header))]
+        patient_id = header.get("PatientID")
+    patient = pseudonym(patient_id)  # outside `reading`: a missing key is no fault of the file
+    with reading(path, "DICOM file"):
+        return [_frame(path, header, number, patient) for number in range(frame_count(header))]
 
 
-def _frame(path: Path, header: Dataset, number: int) -> Frame:
+def _frame(path: Path, header: Dataset, number: int, patient: str | None) -> Frame:
     def numbers(group: str, keyword: str, count: int) -> tuple[float, ...]:
         values = tuple(map(float, frame_value(header, number, group, keyword) or ()))
         if len(values) not in (0, count) or not np.isfinite(values).all():
@@ -96,7 +100,7 @@ def _frame(path: Path, header: Dataset, number: int) -> Frame:
         spacing=spacing if spacing and min(spacing) > 0 else (),
         position=numbers("PlanePositionSequence", "ImagePositionPatient", 3),
         thickness=thickness if 0 < thickness < 1000 else 1.0,
-        patient=pseudonym(header.get("PatientID")),
+        patient=patient,
         scanner=scanner.strip() or None,
         kernel=(" ".join(kernel) if isinstance(kernel, MultiValue) else kernel) or None,
     )
@@ -107,7 +111,9 @@ def sort_series(frames: Iterable[Frame]) -> list[tuple[list[Frame], Grid]]:
     groups = defaultdict(list)
     for frame in frames:
         plane = tuple(round(value, 2) for value in (*frame.directions, *frame.spacing))
-        groups[frame.patient, frame.series or frame.path.parent, frame.size, plane].append(frame)
+        # An anonymiser that blanks the patient's id may give all series one UID as well.
+        folder = None if frame.patient and frame.series else frame.path.parent
+        groups[frame.patient, frame.series, folder, frame.size, plane].append(frame)
     return [volume for group in groups.values() for volume in _volumes(group)]
 
 

@@ -58,7 +58,6 @@ def test_the_page_has_every_part_and_its_files_beside_it(report):
     assert sections[0] == "Findings" and {"Audits", "Methods", "Worst errors"} <= set(sections)
     assert "stratified 6-fold cross-validation by patient, repeated 2 times" in page
     assert "makes no claim that a study complies" in page
-    assert page.count('<img src="data:image/jpeg') == 12
     figures = {path.stem: path for path in (report / "figures").iterdir()}
     assert set(figures) >= {
         *("confusion", "roc", "precision_recall", "calibration", "decision"),
@@ -84,11 +83,33 @@ def test_the_page_names_no_patient_or_file_unless_asked(report, table):
     asked = medclf.evaluate(table, output=table.parent / "ids", model="knn", show_ids=True, jobs=1)
     page = (asked.path / "report.html").read_text()
     assert re.search(r"scan-\d+\.png, patient secret\d+", page) and "without a label" in page
+    assert "<b>Private.</b>" in page and "<img" not in page
+
+
+def test_pictures_are_on_a_private_page_and_the_report_is_text_and_svg(report):
+    page, private = ((report / name).read_text() for name in ("report.html", "private.html"))
+    for text in (page, *(path.read_text() for path in report.glob("figures/*"))):
+        assert not re.search(r"<img|<image|data:|base64|img-src", text)
+    assert "default-src 'none'" in page and "<b>Private.</b>" not in page
+    assert re.search("private.html.*must not be sent", page)
+    assert private.count('<img src="data:image/jpeg') == 12 and "<b>Private.</b>" in private
+    assert re.findall(r"<br>line (\d+)", private) == re.findall(r"<td>line (\d+)", page)
+    assert len(re.findall(r"scan-\d+\.\w+, patient secret\d+", private)) == 12
+
+
+def test_without_pictures_there_is_no_private_page(table, tmp_path):
+    options = {"output": tmp_path / "report", "model": "knn", "jobs": 1}
+    assert (medclf.evaluate(table, **options).path / "private.html").exists()
+    pl.read_csv(table).drop("path").write_csv(tmp_path / "plain.csv")
+    folder = medclf.evaluate(tmp_path / "plain.csv", **options).path
+    page = (folder / "report.html").read_text()
+    assert "<td>line " in page and "private.html" not in page
+    assert not list(folder.rglob("private.html"))
 
 
 def test_worst_errors_point_at_their_lines_in_the_predictions(report):
     rows = pl.read_csv(report / "predictions.csv")
-    lines = re.findall(r"<br>line (\d+)", (report / "report.html").read_text())
+    lines = re.findall(r"<td>line (\d+)", (report / "report.html").read_text())
     worst = rows[[int(line) - 2 for line in lines]]
     assert (worst["label"] != worst["predicted"]).all() and worst["patient"].n_unique() == 12
     best = json.loads((report / "metrics.json").read_text())["best"]
@@ -133,7 +154,11 @@ def test_chromium_shows_the_page_offline_and_without_errors(report, tmp_path):
     assert not complained and not asked
     assert "&lt;b&gt;bold&lt;/b&gt;" in dom and COLUMN in unescape(dom)
     assert not re.search("<script|<b>bold|<i>north", dom)
-    assert all(link.startswith(("#", "data:")) for link in re.findall(r'(?:src|href)="(.*?)"', dom))
+    assert all(link.startswith("#") for link in re.findall(r'(?:src|href)="(.*?)"', dom))
+
+    dom, complained, asked = load(report / "private.html")
+    assert not complained and not asked
+    assert dom.count("<img") == 12 and not re.search("<script|<b>bold", dom)
 
     with socket.socket() as unused:  # holds a port of this machine, and answers nothing
         unused.bind(("127.0.0.1", 0))

@@ -1,4 +1,7 @@
-"""A study as `report.html`, with its figures as SVG and its tables as CSV beside it."""
+"""A study as `report.html`, with its figures as SVG and its tables as CSV beside it.
+
+That page is sent around, so it holds text and SVG alone. Patients' pictures go to `private.html`.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -77,6 +80,7 @@ class Report:
 
 
 class _Error(NamedTuple):
+    line: int  # in predictions.csv
     name: str
     label: str
     predicted: str
@@ -85,7 +89,7 @@ class _Error(NamedTuple):
 
 
 def write_page(report: Report, folder: Path, recipe: Recipe) -> None:
-    """Write the page and its files."""
+    """Write the page, its files, and the private page if any error has a picture."""
     study = report.study
     drawn = {
         "ranking": list(figures.ranking_figures(study)),
@@ -100,6 +104,11 @@ def write_page(report: Report, folder: Path, recipe: Recipe) -> None:
         write_table(table.frame(), folder / "tables" / f"{name}.csv")
     if description := study.best.fits[0].description:
         (folder / "model.txt").write_text(description + "\n", "utf-8")
+    errors = _worst_errors(report, window_of(recipe))
+    if pictured := [error for error in errors if error.picture]:
+        title = "Private: pictures of the worst errors"
+        private = render("private.html", title=title, report=report, errors=pictured)
+        (folder / "private.html").write_text(private, "utf-8")
     page = render(
         "report.html",
         title=report.title,
@@ -107,7 +116,8 @@ def write_page(report: Report, folder: Path, recipe: Recipe) -> None:
         figures=drawn,
         description=_clipped(description),
         description_title="As fitted in the first fold" if study.division.trains else "As saved",
-        errors=_worst_errors(report, window_of(recipe)),
+        errors=errors,
+        pictured=bool(pictured),
         methods=methods(study, recipe),
         checklist=checklist(study),
         cell_text=cell_text,
@@ -135,11 +145,10 @@ def _worst_errors(report: Report, window: Window) -> list[_Error]:
     errors = []
     for index in wrong[np.sort(firsts)[:_WORST]]:
         row = study.data.rows.row(int(division.tested[index]), named=True)
-        name = f"line {lines[index]}"
-        if report.show_ids:
-            name = row["id"] + (f", patient {row['patient']}" if study.has_patients else "")
+        name = row["id"] + (f", patient {row['patient']}" if "patient" in row else "")
         truth, predicted = seen.truth[index], seen.predicted[index]
         probability = float(seen.probabilities[index, predicted])
         picture = thumbnail_url(row.get("path"), window)
-        errors.append(_Error(name, classes[truth], classes[predicted], probability, picture))
+        line = int(lines[index])
+        errors.append(_Error(line, name, classes[truth], classes[predicted], probability, picture))
     return errors

@@ -10,6 +10,21 @@ import numpy as np
 if TYPE_CHECKING:
     import polars as pl
 
+PATIENT_FROM = "meta_patient_from"  # option, labels, header, name or folder; or none
+FINGERPRINT = "meta_fingerprint"  # of a picture, to find its copies by
+KEY = "meta_key_"  # before the name of a column that may identify someone
+_BOOKKEEPING = ("meta_digest", "meta_reduced", PATIENT_FROM, FINGERPRINT, KEY)
+
+
+def is_bookkeeping(column: str) -> bool:
+    """Whether a column serves only to tell samples and people apart."""
+    return column.startswith(_BOOKKEEPING)
+
+
+def is_audited(column: str) -> bool:
+    """Whether a column describes the samples, and so may be a confounder."""
+    return column.startswith("meta_") and column != "meta_recording" and not is_bookkeeping(column)
+
 
 @dataclass(frozen=True)
 class Column:
@@ -25,6 +40,18 @@ def numbered_columns(count: int) -> tuple[Column, ...]:
 
 
 @dataclass(frozen=True, kw_only=True)
+class People:
+    """What is known of who is whose in a data set, in words that name no one."""
+
+    sentence: str = ""  # what was found, and on what evidence
+    known: bool = True  # false when rows had to be taken as independent
+    source: str = ""  # what joined the rows, such as "the first part of `patient_id`"
+    keys: tuple[str, ...] = ()  # each key that did, to be trusted in a test set
+    column: str = "patient"  # what the input called the patient
+    copied_pictures: int | None = None  # pictures that repeat another; None without pictures
+
+
+@dataclass(frozen=True, kw_only=True)
 class Dataset:
     """`n` samples with one label each."""
 
@@ -33,6 +60,9 @@ class Dataset:
     rows: pl.DataFrame  # id, label, and whichever exist of patient, split, path and meta_*
     y: np.ndarray  # (n,) class names
     groups: np.ndarray  # (n,) integers; a patient, and copies of one sample, share one
+    persons: np.ndarray | None = None  # (n,) integers, where anything names the patients
+    people: People = People()
+    looks: np.ndarray | None = None  # (n, d) numbers that describe each image
     classes: tuple[str, ...]  # sorted; those of the whole table, even after `take`
     positive: str | None = None  # with two classes
     subclasses: np.ndarray | None = None  # the labels before --positive merged them
@@ -43,6 +73,16 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.y)
 
+    @property
+    def measures(self) -> np.ndarray:
+        """The (n, d) numbers by which samples are alike or not."""
+        return self.X if self.looks is None else self.looks
+
+    @property
+    def patients(self) -> int | None:
+        """How many patients there are, if anything names them."""
+        return None if self.persons is None else len(np.unique(self.persons))
+
     def take(self, index: np.ndarray) -> Dataset:
         """The samples at the given row numbers."""
         return replace(
@@ -51,5 +91,7 @@ class Dataset:
             rows=self.rows[index],
             y=self.y[index],
             groups=self.groups[index],
+            persons=None if self.persons is None else self.persons[index],
+            looks=None if self.looks is None else self.looks[index],
             subclasses=None if self.subclasses is None else self.subclasses[index],
         )

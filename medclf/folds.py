@@ -3,6 +3,7 @@
 import numpy as np
 
 from medclf.errors import InputError, UsageError
+from medclf.events import warn
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -34,6 +35,26 @@ def holdout(y: np.ndarray, groups: np.ndarray | None, fraction: float, *, seed: 
         raise UsageError(f"The share to set aside is {fraction}; give a number between 0 and 1.")
     member, tally = _tally(y, groups)
     return _sides(_deal(tally, np.array([1 - fraction, fraction]), seed)[member] == 1)
+
+
+def given_split(tested: np.ndarray, groups: np.ndarray) -> Split:
+    """The training and test row numbers of a split that came with the data, mended if need be.
+
+    Test rows whose group has training rows too go to the training side.
+    """
+    shared = tested & np.isin(groups, groups[~tested])
+    overlap = (
+        f"{shared.sum():,} of the {tested.sum():,} rows of the test split are of patients, or are "
+        "copies of samples, that the training split has too"
+    )
+    if 2 * shared.sum() > tested.sum():
+        raise InputError(
+            f"{overlap}. Put each patient on one side, or set the split aside: give --ignore split, "
+            "or let `medclf evaluate` draw folds with --folds 10."
+        )
+    if shared.any():
+        warn(f"{overlap}. They are taken out of the test side, and used for training.")
+    return _sides(tested & ~shared)
 
 
 def _sides(tested: np.ndarray) -> Split:

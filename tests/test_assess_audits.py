@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 import pytest
+from medclf.assess.lookalikes import SIDE, has_lookalike
 from scipy.ndimage import gaussian_filter
 
 from medclf.assess.audits import audit
 from medclf.assess.intervals import Resampler
-from medclf.assess.lookalikes import SIDE, has_lookalike
 from medclf.assess.protocols import Protocol
 from medclf.assess.scoring import Outcome, Predictions, Scores
 from medclf.dataset import Dataset, numbered_columns

@@ -4,15 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from medclf import folds
 from medclf.assess.alone import predict_alone, rank_columns
 from medclf.assess.intervals import Resampler
-from medclf.assess.lookalikes import has_lookalike
 from medclf.assess.protocols import DEFAULT_FOLDS, Division
 from medclf.assess.scoring import Outcome, Predictions, Scores, class_numbers
-from medclf.dataset import Dataset
+from medclf.dataset import Dataset, is_audited
 from medclf.groups import row_bytes
 from medclf.metrics import Floats, Ints
 
@@ -23,7 +21,6 @@ MOST_CONFOUNDERS = 50
 _SUSPECTS = 5
 _LEAST_LEAD = 0.05
 _MOST_SHARED_FOLDS = 20
-_IDENTIFIERS = ("meta_recording", "meta_digest", "meta_reduced")
 
 
 @dataclass(frozen=True)
@@ -33,14 +30,6 @@ class Copies:
     repeated: int
     across_folds: int  # of them, in other people, who were not kept together
     conflicting: int  # of them, with another label
-
-
-@dataclass(frozen=True)
-class Lookalikes:
-    """Tested images with a near-identical image across the folds, and the scores without them."""
-
-    count: int
-    without: Scores | None
 
 
 @dataclass(frozen=True)
@@ -58,7 +47,6 @@ class Audits:
     """All audits of one evaluation. `predictors` holds the strongest single columns."""
 
     copies: Copies | None
-    lookalikes: Lookalikes | None
     predictors: dict[str, Scores]
     confounders: list[Confounder]
 
@@ -72,26 +60,14 @@ class Audits:
         }
 
 
-def audit(
-    data: Dataset,
-    division: Division,
-    model: Scores,
-    *,
-    thumbnails: NDArray[np.uint8] | None = None,
-) -> Audits:
-    """Audit the scores of `model` on `division.tested`. See `has_lookalike` for `thumbnails`."""
-    sides = _sides(data, division)
-    lookalikes = None
-    if thumbnails is not None:
-        found = has_lookalike(thumbnails, sides)[division.tested]
-        clear = model.take(np.flatnonzero(~found)) if found.any() and not found.all() else None
-        lookalikes = Lookalikes(len(np.unique(division.tested[found])), clear)
-    copies = _copies(data, sides)
+def audit(data: Dataset, division: Division, model: Scores) -> Audits:
+    """Audit the scores of `model` on `division.tested`."""
+    copies = _copies(data, _sides(data, division))
     if len(np.unique(data.groups)) < 2:
-        return Audits(copies, lookalikes, {}, [])
+        return Audits(copies, {}, [])
 
     judge = _Judge(data, division, model.outcome, model.resampler.seed)
-    meta = [n for n in data.rows.columns if n.startswith("meta_") and n not in _IDENTIFIERS]
+    meta = filter(is_audited, data.rows.columns)
     varying = [name for name in meta if data.rows[name].n_unique() > 1]
     described = []
     for name in varying[:MOST_CONFOUNDERS]:
@@ -100,7 +76,7 @@ def audit(
         strata = _strata(values[division.tested], levels, model)
         described.append(Confounder(name, alone, _comes_close(alone, model), strata))
     described.sort(key=lambda confounder: -confounder.alone.value("auc"))
-    return Audits(copies, lookalikes, judge.strongest_predictors(), described)
+    return Audits(copies, judge.strongest_predictors(), described)
 
 
 class _Judge:

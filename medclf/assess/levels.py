@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from medclf.assess import pooling
 from medclf.assess.intervals import Resampler
@@ -11,6 +10,7 @@ from medclf.assess.protocols import Division
 from medclf.assess.scoring import Outcome, Predictions, Scores, class_numbers
 from medclf.classes import verdicts
 from medclf.dataset import Dataset
+from medclf.groups import value_numbers
 from medclf.metrics import Floats, Ints
 
 
@@ -56,8 +56,8 @@ def find_levels(data: Dataset, division: Division, outcome: Outcome, *, seed: in
     for name, column in pooling.LEVELS.items():
         if column not in data.rows.columns:
             continue
-        unnamed = -pl.int_range(len(data), eager=True)
-        numbers = data.rows[column].rank("dense").cast(pl.Int64).fill_null(unnamed).to_numpy()
+        named = name == "patient" and data.persons is not None
+        numbers = data.persons if named else value_numbers(data.rows[column])
         # Two patients may each have a recording of the same name.
         numbers = numbers * len(data) + np.unique(data.groups, return_inverse=True)[1]
         keys = numbers[division.tested] * division.repeats + division.repeat_numbers

@@ -34,6 +34,7 @@ class Division:
     kind: str
     folds: list[Fold]
     phrase: str
+    checked: bool = True  # false for a test set that could not be compared with the training set
 
     @cached_property
     def tested(self) -> Ints:
@@ -117,11 +118,11 @@ def has_test_split(data: Dataset) -> bool:
     return "split" in data.rows.columns and 0 < (data.rows["split"] == "test").sum() < len(data)
 
 
-def whole_test_set(data: Dataset, *, external: bool) -> Division:
+def whole_test_set(data: Dataset, *, external: bool, checked: bool = True) -> Division:
     """All rows test a model that was trained on others."""
     fold = Fold(np.arange(0), np.arange(len(data)), "test")
     if external:
-        return Division("external", [fold], "an external test set")
+        return Division("external", [fold], "an external test set", checked)
     return Division("test", [fold], "a separate test set")
 
 
@@ -134,7 +135,9 @@ def _check_size(data: Dataset, count: int) -> None:
 
 
 def _manner(data: Dataset, repeats: int = 1) -> str:
-    unit = "patient" if "patient" in data.rows.columns else "row"
+    unit = "row" if data.persons is None else "patient"
+    if data.persons is None and 2 * len(np.unique(data.groups)) < len(data):
+        unit = "group of rows"
     return f"by {unit}" + (f", repeated {repeats} times" if repeats > 1 else "")
 
 
@@ -188,17 +191,8 @@ def _apart_from(data: Dataset, test: Ints, name: str) -> Fold:
 
 
 def _given_split(data: Dataset) -> Division:
-    test = np.flatnonzero(data.rows["split"] == "test")
-    if "patient" in data.rows.columns:
-        patients = data.rows["patient"]
-        keys, tested = patients.str.to_lowercase(), data.rows["split"] == "test"
-        shared = patients.filter(tested & keys.is_in(keys.filter(~tested).implode())).unique()
-        if len(shared):
-            raise InputError(
-                f"The test split shares {len(shared):,} patient(s) with the training split "
-                f"({some(shared.sort())}). Put each on one side, or draw folds with --folds 10."
-            )
-    return Division("split", [_apart_from(data, test, "test")], "the data's own test split")
+    sides = folds.given_split((data.rows["split"] == "test").to_numpy(), data.groups)
+    return Division("split", [Fold(*sides, "test")], "the data's own test split")
 
 
 def _leave_out(data: Dataset, name: str) -> Division:

@@ -8,7 +8,6 @@ from pathlib import Path
 from statistics import fmean, median
 
 import numpy as np
-from numpy.typing import NDArray
 
 from medclf.assess.audits import Audits, audit
 from medclf.assess.comparison import Comparison, compare_with_best, score_of_picking
@@ -74,7 +73,7 @@ class Study:
     @property
     def has_patients(self) -> bool:
         """Whether the data says whose each sample is."""
-        return "patient" in self.data.rows.columns
+        return self.data.persons is not None
 
     @cached_property
     def tested(self) -> Dataset:
@@ -84,7 +83,7 @@ class Study:
     @property
     def patients(self) -> int | None:
         """How many patients were tested."""
-        return self.tested.rows["patient"].n_unique() if self.has_patients else None
+        return self.tested.patients
 
     @property
     def selection(self) -> dict[str, dict[str, float]]:
@@ -115,16 +114,16 @@ class Design:
     sound: bool = False
     workdir: Path | None = None
 
-    def cross_validate(self, data: Dataset, thumbnails: NDArray[np.uint8] | None = None) -> Study:
+    def cross_validate(self, data: Dataset) -> Study:
         """Fit and test every candidate under the protocol."""
         division = self.protocol.divide(data, seed=self.options.seed)
         self._metric(data, division)  # refused before the work, if it does not apply
-        study = self._assess(data, division, self._fit(data, division), thumbnails)
+        study = self._assess(data, division, self._fit(data, division))
         return replace(study, leaky=self._leaky(study)) if self.compare_leaky else study
 
     def test(self, data: Dataset, division: Division, fit: Fit) -> Study:
         """Score what a saved model predicted for a test set."""
-        return self._assess(data, division, [[fit]], None)
+        return self._assess(data, division, [[fit]])
 
     def _outcome(self, data: Dataset) -> Outcome:
         positive = None if data.positive is None else data.classes.index(data.positive)
@@ -153,7 +152,6 @@ class Design:
         data: Dataset,
         division: Division,
         fits: list[list[Fit]],
-        thumbnails: NDArray[np.uint8] | None,
     ) -> Study:
         seed, outcome = self.options.seed, self._outcome(data)
         metric, scores = self._metric(data, division), self._score(data, division, fits)
@@ -180,7 +178,7 @@ class Design:
             levels=levels,
             baseline=best.baseline,
             picked=score_of_picking(scores, metric) if several else None,
-            audits=audit(data, division, best, thumbnails=thumbnails),
+            audits=audit(data, division, best),
             importance=importance(data, division, fits[order[0]], seed=seed),
         )
         return replace(study, permutation=self._permutation(study)) if self.permutations else study

@@ -1,7 +1,7 @@
 """Which columns of a table describe its rows: label, patient, id, split and the rest."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
@@ -22,16 +22,20 @@ SPLITS = {
     "test": "test",
     "testing": "test",
 }
-# In order of preference: a patient may have several cases, and a case several lesions.
+NO_PATIENT = "none"  # as --patient: the rows are different people
+# In order of preference: a patient may have several cases, and a case several lesions. Names are
+# evidence where the data give none; keys under any other name are found in the data.
+_NUMBERED = r"[\W_]*(?:id|no|nr|num|number|code|name|#)\.?"
 _PATIENT_NAMES = [
-    rf"{word}[\W_]*(?:id|no|nr|num|number|code)\.?{alone}"
-    for word, alone in (
-        ("patient", "|patient"),
-        ("subject", "|subject"),
-        ("case", ""),
-        ("lesion", ""),
-    )
+    rf"patient(?:{_NUMBERED})?",
+    rf"(?:subject|participant)(?:{_NUMBERED})?|(?:pat|pt|subj|person){_NUMBERED}|u?subjid|pid",
+    rf"mrn|(?:medical[\W_]*)?record{_NUMBERED}",
+    rf"case{_NUMBERED}",
+    rf"lesion{_NUMBERED}",
 ]
+_PERSONAL = re.compile(
+    r"(?i)(?:.*[\W_])?(?:(?:full|first|last|sur|family|given)[\W_]*name|e-?mail|phone|ssn)|name"
+)
 _COUNTER_NAME = r"(?i)(?:.*[\W_])?(?:id|index|idx|row|no|nr|number|#|№)\.?|column1|unnamed.*"
 
 
@@ -87,11 +91,44 @@ def patient_columns(cells: Cells, options: Options) -> list[str]:
         for column in cells.frame.columns
         if re.fullmatch(pattern, column, re.IGNORECASE) and column not in options.label
     ]
+    if options.patient == NO_PATIENT:
+        return named
     if options.patient:
         return [require(cells, options.patient, "--patient"), *named]
     if named and named[0] != "patient":
         note(f"{cells.name}: the patient is the column {named[0]}.")
     return named
+
+
+def names_people(column: str) -> bool:
+    """Whether a column of this name identifies a patient or a part of one."""
+    return any(re.fullmatch(pattern, column, re.IGNORECASE) for pattern in _PATIENT_NAMES)
+
+
+def holds_names(column: str, values: Sequence[str], codes: np.ndarray) -> bool:
+    """Whether a nominal column holds people's names: by its header, or as `Anna Smith` is written."""
+    if _PERSONAL.fullmatch(column):
+        return True
+    words = (re.findall(r"[^\s,.]+", value) for value in values)
+    spelt = sum(1 < len(name) < 5 and all(map(_is_proper, (name[0], name[-1]))) for name in words)
+    # A diagnosis may be written so too, but some diagnosis is common.
+    commonest = np.unique(codes[~np.isnan(codes)], return_counts=True)[1].max(initial=0)
+    return spelt >= max(0.9 * len(values), 8) and commonest <= max(len(codes) / 12, 4)
+
+
+def _is_proper(word: str) -> bool:
+    return word[0].isupper() and re.fullmatch(r"[^\W\d_]+(?:['’-][^\W\d_]+)*", word) is not None
+
+
+def is_serial_number(values: np.ndarray) -> bool:
+    """Whether numbers look issued, not measured: long, mostly different, and never rounded."""
+    known = values[~np.isnan(values)]
+    if len(known) < 20 or not np.array_equal(known, np.round(known)) or known.min() < 1000:
+        return False
+    low, middle, high = np.quantile(known, [0.25, 0.5, 0.75])
+    distinct = np.unique(known)
+    unrounded = np.mean(distinct % 10 == 0) < 0.4
+    return bool(middle >= 1e5 and high < 1.3 * low and 2 * len(distinct) > len(known) and unrounded)
 
 
 def patients_by_pattern(texts: pl.Series, pattern: str, source: str) -> pl.Series:

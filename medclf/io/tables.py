@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from medclf.dataset import Column
+from medclf.dataset import FINGERPRINT, KEY, PATIENT_FROM, Column
 from medclf.errors import InputError, UsageError, some
 from medclf.events import note, warn
 from medclf.io import arff, recipes, roles
@@ -20,7 +20,7 @@ from medclf.options import Options
 Choose = Callable[[list[str]], list[str]]
 
 EXCEL_ROWS, EXCEL_COLUMNS = 1_048_575, 16_384
-_TEXT_META = ("meta_recording", "meta_digest")
+_TEXT_META = ("meta_recording", "meta_digest", FINGERPRINT, KEY)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +33,9 @@ class Table:
     X: np.ndarray  # (n, p) float64; NaN is missing
     columns: tuple[Column, ...]
     declared: dict[str, tuple[str, ...]] = field(default_factory=dict)  # ARFF's lists of values
+    unused: pl.DataFrame = field(default_factory=pl.DataFrame)  # columns that may hold a key
+    patient_column: str = "patient"  # as the input called it
+    looks: np.ndarray | None = None  # where `X` is paths, (n, d) numbers that describe each image
     path: Path | None = None
     digest: str = ""
     recipe: Recipe | None = None
@@ -121,6 +124,7 @@ def table_of(
 ) -> Table:
     """Sort cells into describing columns, labels and predictors; paths start from `beside`."""
     ignored = [roles.require(cells, name, "--ignore") for name in options.ignore]
+    everything = cells.frame
     kept = [column for column in cells.frame if column.name not in ignored]
     label = None if cells.label in ignored or _expects(expected, cells.label) else cells.label
     cells = replace(cells, frame=pl.DataFrame(kept), label=label)
@@ -129,24 +133,41 @@ def table_of(
     patients = roles.patient_columns(cells, options)
     carried = [roles.require(cells, name, "--confounders") for name in options.confounders]
     reader = Reader(cells.name, frame)
-    rows = _describing(cells, options, patients[:1], beside)
+    patient = [] if options.patient == roles.NO_PATIENT else patients[:1]
+    rows = _describing(cells, options, patient, beside)
     for name in frame.columns:
         if (name in carried or name.lower().startswith("meta_")) and name not in labels:
             rows[roles.meta_name(name)] = _meta(frame[name], reader)
+    if options.patient or options.patient_pattern:
+        authority = "option" if "patient" in rows else roles.NO_PATIENT
+        rows[PATIENT_FROM] = pl.repeat(authority, len(frame), eager=True)
+    elif "patient" not in rows and PATIENT_FROM in rows and rows[PATIENT_FROM][0] != "none":
+        del rows[PATIENT_FROM]
     taken = {*labels, *patients, *carried}
     free = [name for name in frame.columns if name not in taken and not roles.describes(name)]
     if expected is None:
         found = _inferred(reader, choose(free), cells.declared)
     else:
         found = _conformed(reader, expected)
+    used = {*labels, *patient, *carried, *(column.name for column, _ in found)}
+    unused = [c for c in everything if c.name not in used and not roles.describes(c.name)]
     return Table(
         name=cells.name,
+        unused=pl.DataFrame([as_text(column) for column in unused if _may_identify(column)]),
+        patient_column=patient[0] if patient else "id" if "patient" in rows else "patient",
         rows=pl.DataFrame(rows),
         labels=pl.DataFrame([as_words(frame[name], cells.name) for name in labels]),
         X=np.column_stack([values for _, values in found] or [np.empty((len(frame), 0))]),
         columns=tuple(column for column, _ in found),
         declared=cells.declared,
     )
+
+
+def _may_identify(cells: pl.Series) -> bool:
+    """Whether a column has enough values to be a key, and is no measurement with fractions."""
+    sample = cells.gather_every(len(cells) // 2000 + 1)
+    numbers = sample.cast(pl.Float64, strict=False).drop_nulls()
+    return sample.n_unique() >= 4 and (numbers == numbers.round()).all()
 
 
 def _expects(expected: Sequence[Column] | None, name: str | None) -> bool:
@@ -168,7 +189,7 @@ def _describing(
         )
     elif patient:
         rows["patient"] = as_text(frame[patient[0]])
-    elif rows["id"].is_duplicated().any():
+    elif options.patient != roles.NO_PATIENT and rows["id"].is_duplicated().any():
         note(f"{cells.name}: ids repeat, so rows with one id count as one patient.")
         rows["patient"] = rows["id"]
     if found["split"] and found["split"] not in options.label:
@@ -185,7 +206,7 @@ def _meta(cells: pl.Series, reader: Reader) -> pl.Series:
     """A carried column: numbers where it holds nothing else, so that it is written back as is."""
     if cells.dtype.is_numeric():
         return cells
-    if cells.name in _TEXT_META or cells.str.contains(r"^0\d|^\d{16}").any():
+    if cells.name.startswith(_TEXT_META) or cells.str.contains(r"^0\d|^\d{16}").any():
         return cells
     known = as_words(cells, reader.source) if not cells.name.startswith("meta_") else cells
     for kind in (pl.Int64, pl.Float64):
@@ -200,18 +221,27 @@ def _inferred(
 ) -> list[tuple[Column, np.ndarray]]:
     found = []
     for name in names:
+        read: tuple[Column, np.ndarray] | str
         if name in declared:
             column = Column(name, declared[name])
-            found.append((column, reader.conform(name, column)))
-            continue
-        read = reader.infer(name)
-        if isinstance(read, tuple) and not read[0].values and roles.numbers_rows(name, read[1]):
-            read = "it only numbers the rows"
+            read = column, reader.conform(name, column)
+        else:
+            read = reader.infer(name)
+        if isinstance(read, tuple):
+            read = _why_no_predictor(*read, first=name == reader.frame.columns[0]) or read
         if isinstance(read, str):
             note(f"{reader.source}: the column {name} is left out, as {read}.")
         else:
             found.append(read)
     return found
+
+
+def _why_no_predictor(column: Column, values: np.ndarray, *, first: bool) -> str | None:
+    if column.values:
+        return "it names people" if roles.holds_names(column.name, column.values, values) else None
+    if roles.numbers_rows(column.name, values):
+        return "it only numbers the rows"
+    return "it is an id" if first and roles.is_serial_number(values) else None
 
 
 def _conformed(reader: Reader, expected: Sequence[Column]) -> list[tuple[Column, np.ndarray]]:

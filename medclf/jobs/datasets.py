@@ -1,5 +1,6 @@
 """From a table or a collection of images to labelled samples."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -7,18 +8,23 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from medclf import groups
+from medclf import parallel
 from medclf.classes import REST, positive_class
-from medclf.dataset import Dataset
+from medclf.dataset import FINGERPRINT, KEY, Dataset, is_bookkeeping
 from medclf.errors import InputError, some
 from medclf.events import note, warn
-from medclf.io import recipes
+from medclf.fingerprints import appearance, fingerprints
+from medclf.folds import given_split
+from medclf.io import recipes, roles
 from medclf.io.cells import Cells
 from medclf.io.collections import Collection
-from medclf.io.tables import Table, in_order, table_of
-from medclf.io.values import value_key
+from medclf.io.pseudonyms import key_marks
+from medclf.io.tables import Table, in_order, predictor_frame, table_of
+from medclf.io.values import as_text, value_key
 from medclf.jobs.batch import Result, Run, Task, each, run_batch
 from medclf.options import Options
+from medclf.study.clues import Clues
+from medclf.study.people import find_people
 
 MAX_CLASSES = 200
 
@@ -26,33 +32,53 @@ MAX_CLASSES = 200
 def image_table(collection: Collection, run: Run) -> Table:
     """A collection as a table whose `X` is the paths. Each image is decoded once, as a check."""
     tasks = [Task((path,)) for path in collection.paths]
-    good = [index for index, _ in run_batch(each(_decodes), tasks, {}, run, title="Checking")]
-    rows = collection.rows[good]
+    found = dict(run_batch(each(_look_at), tasks, {}, run, title="Checking"))
+    rows = collection.rows[list(found)]
     if "meta_digest" not in rows.columns:
-        rows = rows.with_columns(pl.Series("meta_digest", [run.digest(index) for index in good]))
+        rows = rows.with_columns(pl.Series("meta_digest", [run.digest(index) for index in found]))
+    named = rows.select(n for n in rows.columns if n == "meta_digest" or not is_bookkeeping(n))
+    rows = rows.with_columns(pl.DataFrame([result.rows[0] for result in found.values()]))
     several = run.options.label if len(run.options.label) > 1 else ()
     name = str(collection.path or "the table")
     table = table_of(Cells(name, rows), Options(label=several), expected=())
     return replace(
         table,
         X=table.rows["path"].to_numpy().astype(str),
+        looks=np.array([result.values for result in found.values()]),
         path=collection.path,
-        digest=recipes.text_hash([run.content, rows.drop("path").write_csv()]),
+        digest=recipes.text_hash([run.content, named.drop("path").write_csv()]),
         recipe=collection.recipe,
     )
 
 
-def _decodes(task: Task, settings: Any) -> Result:
+def _look_at(task: Task, settings: Any) -> Result:
     from medclf.io.images import read_photo
     from medclf.window import DEFAULT_WINDOW
 
-    read_photo(task.files[0], 8, DEFAULT_WINDOW)
-    return Result()
+    picture = read_photo(task.files[0], 64, DEFAULT_WINDOW)
+    (fingerprint,) = fingerprints(picture.mean(axis=2)[None])
+    return Result(appearance(picture), [{FINGERPRINT: fingerprint}])
+
+
+def with_fingerprints(table: Table, options: Options) -> Table:
+    """A table that lists pictures, with their fingerprints; a file that is gone gets none."""
+    if FINGERPRINT in table.rows or "path" not in table.rows or "meta_recording" in table.rows:
+        return table
+    prints = parallel.spread(_fingerprint, table.rows["path"].to_list(), jobs=options.jobs)
+    column = pl.Series(FINGERPRINT, list(prints), pl.String)
+    return replace(table, rows=table.rows.with_columns(column)) if column.count() else table
+
+
+def _fingerprint(path: str | None) -> str | None:
+    try:
+        return _look_at(Task((Path(path),)), None).rows[0][FINGERPRINT] if path else None
+    except InputError:
+        return None
 
 
 def datasets_of(table: Table, options: Options) -> list[Dataset]:
     """One data set for each label column, to train on."""
-    found = []
+    found, table = [], with_fingerprints(table, options)
     for labels in label_columns(table):
         data = labelled(table, labels)
         if options.positive is not None:
@@ -64,7 +90,14 @@ def datasets_of(table: Table, options: Options) -> list[Dataset]:
         if data.positive is not None:
             note(f"The positive class of {data.target} is '{data.positive}'.")
         found.append(data)
-    return found
+    # One model file has one list of columns, so a key for any label is one for all.
+    shared = [c for c in found[0].columns if all(c in data.columns for data in found[1:])]
+    return [
+        data
+        if len(data.columns) == len(shared)
+        else replace(data, X=data.X[:, [c in shared for c in data.columns]], columns=tuple(shared))
+        for data in found
+    ]
 
 
 def label_columns(table: Table) -> list[pl.Series]:
@@ -78,8 +111,11 @@ def label_columns(table: Table) -> list[pl.Series]:
     return table.labels.get_columns()
 
 
-def labelled(table: Table, labels: pl.Series) -> Dataset:
-    """The rows that have a label, grouped by patient and by copy."""
+def labelled(table: Table, labels: pl.Series, *, trusted: Sequence[str] | None = None) -> Dataset:
+    """The rows that have a label, grouped by patient and by copy.
+
+    For a test set, `trusted` are the keys of the training set, and the predictors stay as they are.
+    """
     kept = labels.is_not_null().arg_true().to_numpy()
     if not kept.size:
         raise InputError(f"{table.name}: the column {labels.name} is empty. Give labels.")
@@ -99,17 +135,58 @@ def labelled(table: Table, labels: pl.Series) -> Dataset:
             )
     y = rows["label"].to_numpy().astype(str)
     made = recipes.find_step(table.recipe, "scalogram", "rois")
-    return Dataset(
-        X=X,
+    looks = None if table.looks is None else table.looks[kept]
+    clues = Clues(
+        rows=rows.with_columns(column[kept].alias(KEY + column.name) for column in table.unused),
+        X=X if looks is None else looks,
         columns=table.columns,
+        y=np.unique(y, return_inverse=True)[1],
+        users_columns=looks is None
+        and trusted is None
+        and not recipes.find_step(table.recipe, "features"),
+        patient_column=table.patient_column,
+    )
+    found = find_people(clues, trusted=trusted or ())
+    (note if found.people.known else warn)(found.people.sentence)
+    rows = clues.rows.drop("patient", strict=False)
+    rows = rows.with_columns(
+        cells.alias(roles.meta_name(name)) for name, cells in found.sites.items()
+    )
+    for name in found.sites:
+        note(f"{table.name}: `{name}` is taken for a site or device, and audited as a confounder.")
+    if found.patients is not None:
+        rows = in_order(rows.with_columns(found.patients.alias("patient")))
+        if len(key_marks(found.patients.unique())) > 1:
+            warn(
+                f"{table.name} holds DICOM pseudonyms that were made under different keys, so a "
+                "patient who is in two of its parts counts as two. Make all under one key."
+            )
+    keys = [table.columns[index] for index in found.keys]
+    for cells in predictor_frame(X[:, found.keys], keys) if keys else ():
+        note(f"{table.name}: the column {cells.name} is left out, as it identifies people.")
+        rows = rows.with_columns(as_text(cells).alias(KEY + cells.name))
+    if keys and len(keys) == len(table.columns):
+        raise InputError(f"{table.name} has no column to predict from besides its ids.")
+    return Dataset(
+        X=np.delete(X, found.keys, axis=1) if keys else X,
+        columns=tuple(column for column in table.columns if column not in keys),
         rows=rows,
         y=y,
-        groups=grouping(X, rows),
+        groups=found.groups,
+        persons=found.persons,
+        people=found.people,
+        looks=looks,
         classes=tuple(np.unique(y).tolist()),
         declared=table.declared.get(labels.name),
         target=labels.name.removeprefix("meta_"),
         images={**made["settings"], "command": made["command"]} if made else {"command": None},
     )
+
+
+def every_row(table: Table) -> Dataset:
+    """All rows grouped by patient, for work that needs no labels."""
+    labels = table.labels.get_columns() or [pl.repeat(None, len(table.rows), eager=True)]
+    return labelled(table, labels[0].cast(str).fill_null(""))
 
 
 def against_rest(data: Dataset, positive: str) -> Dataset:
@@ -126,38 +203,18 @@ def against_rest(data: Dataset, positive: str) -> Dataset:
     )
 
 
-def training_rows(rows: pl.DataFrame, group: np.ndarray) -> np.ndarray:
-    """The row numbers to fit on: all, or under a `split` all that share nothing with its test."""
-    tested = (rows["split"] == "test").to_numpy() if "split" in rows.columns else np.array([])
-    if not tested.any():
-        return np.arange(len(rows))
-    kept = np.flatnonzero(~np.isin(group, group[tested]))
-    if not kept.size:
+def training_part(data: Dataset) -> Dataset:
+    """The samples to fit on: all, or under a `split` those that are not for testing."""
+    if "split" not in data.rows or not (tested := (data.rows["split"] == "test").to_numpy()).any():
+        return data
+    if tested.all():
         raise InputError(
             "Every patient is in the test split, so nothing is left to fit on. To use all rows, "
             "give --ignore split."
         )
-    note(f"Fitting on {len(kept):,} of {len(rows):,} rows; the test split's patients are left out.")
-    return kept
-
-
-def patient_keys(rows: pl.DataFrame) -> pl.Series:
-    """Patients as they are compared: `P7` and `p7` are one, `007` and `7` two."""
-    return rows["patient"].str.to_lowercase()
-
-
-def grouping(X: np.ndarray, rows: pl.DataFrame) -> np.ndarray:
-    """Each row's group: its patient's, joined with any that hold a copy of its file or values."""
-
-    def numbers(column: pl.Series) -> np.ndarray:
-        ranks = column.rank("dense").cast(pl.Int64)
-        return ranks.fill_null(-pl.int_range(len(column), eager=True)).to_numpy()
-
-    shared = [numbers(rows[n]) for n in ("meta_digest", "meta_recording", "path") if n in rows]
-    if X.ndim == 2:
-        shared.append(groups.copies(X))
-    patients = numbers(patient_keys(rows)) if "patient" in rows else np.arange(len(rows))
-    return groups.link(patients, *shared)
+    kept = given_split(tested, data.groups)[0]
+    note(f"Fitting on {len(kept):,} of {len(data):,} rows; the test split's patients are left out.")
+    return data.take(kept)
 
 
 def _named_class(name: str, data: Dataset, source: str | Path) -> str:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import polars as pl
 
+from medclf.dataset import is_audited
 from medclf.errors import InputError, some
 from medclf.io import recipes
 from medclf.io.cells import Source, existing, source_path
@@ -14,6 +15,7 @@ from medclf.io.collections import is_table, kind_in, read_collection
 from medclf.io.models import is_model
 from medclf.io.recipes import Recipe
 from medclf.io.tables import Table, read_table
+from medclf.jobs.datasets import every_row
 from medclf.options import Options, Shared
 from medclf.wording import aligned
 
@@ -51,16 +53,22 @@ def describe(source: Source, **shared: Unpack[Shared]) -> str:
 
 
 def _table(table: Table) -> list[str]:
-    lines = []
+    lines, columns, rows, people = [], table.columns, table.rows, ""
+    if table.X.size:
+        data = every_row(table)
+        columns, rows, people = data.columns, data.rows, data.people.sentence
     for column, values in zip(table.columns, table.X.T, strict=True):
+        if column not in columns:
+            continue
         known = values[~np.isnan(values)]
         kind, span = "nominal", some(column.values or ())
         if column.values is None:
             kind, span = "numeric", f"{known.min():.6g} to {known.max():.6g}" if known.size else ""
         lines.append([column.name, kind, f"{len(values) - len(known):,}", span])
     return [
-        f"Table: {len(table.rows):,} rows, {len(table.columns):,} predictors",
-        *_rows(table.rows, table.labels),
+        f"Table: {len(table.rows):,} rows, {len(columns):,} predictors",
+        *_rows(rows, table.labels),
+        people,
         aligned(["Column", "Type", "Missing", "Values"], lines) if lines else "",
         _recipe(table.recipe),
     ]
@@ -74,7 +82,7 @@ def _rows(rows: pl.DataFrame, labels: pl.DataFrame) -> list[str]:
     if "split" in rows:
         counts = rows["split"].value_counts().sort("split").iter_rows()
         facts.append("Split: " + ", ".join(f"{name} {count:,}" for name, count in counts))
-    if carried := [name for name in rows.columns if name.startswith("meta_")]:
+    if carried := [name for name in rows.columns if is_audited(name)]:
         facts.append(f"Carried along: {', '.join(carried)}")
     if not labels.width:
         facts.append("Classes: none; name them with --label or --labels")

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from medclf.dataset import FINGERPRINT
 from medclf.deep.backbones import DEFAULT_BACKBONE, backbone_name
 from medclf.deep.cache import Decoder
 from medclf.deep.embedding import Embedder
 from medclf.deep.pictures import kind_of, parse_size, transfer_size
 from medclf.errors import InputError
+from medclf.fingerprints import fingerprints
 from medclf.io.cells import Source
 from medclf.io.collections import Collection, read_collection
 from medclf.io.recipes import file_hash
@@ -59,6 +61,7 @@ def extract(images: Collection, settings: Mapping[str, Any], run: Run) -> pl.Dat
     rows = images.rows[list(found)]
     if "meta_digest" not in rows.columns:
         rows = rows.with_columns(pl.Series("meta_digest", [run.digest(index) for index in found]))
+    rows = rows.with_columns(pl.DataFrame([result.rows[0] for result in found.values()]))
     return rows.hstack(pl.DataFrame(values, schema=names, orient="row"))
 
 
@@ -79,4 +82,9 @@ def _work(
             decoded.append(error)
     good = [pixels for pixels in decoded if not isinstance(pixels, InputError)]
     values = iter(embedder(good) if good else ())
-    return [d if isinstance(d, InputError) else Result(next(values)[None]) for d in decoded]
+    return [
+        pixels
+        if isinstance(pixels, InputError)
+        else Result(next(values)[None], [{FINGERPRINT: fingerprints(pixels.mean(axis=2)[None])[0]}])
+        for pixels in decoded
+    ]

@@ -11,7 +11,7 @@ from medclf.assess.protocols import Protocol, whole_test_set
 from medclf.assess.study import Design, Study
 from medclf.assess.trials import Candidate, apply
 from medclf.errors import UsageError
-from medclf.events import warn, warnings_heard
+from medclf.events import note, warn, warnings_heard
 from medclf.io import recipes
 from medclf.io.cells import Source, source_path
 from medclf.io.models import is_model
@@ -21,13 +21,12 @@ from medclf.jobs.batch import Run
 from medclf.jobs.candidates import Sweep, candidates_of, kind_read
 from medclf.jobs.models import Model, open_model
 from medclf.jobs.output import Output
-from medclf.jobs.study_inputs import is_sound, set_aside, thumbnails
+from medclf.jobs.study_inputs import is_sound, set_aside
 from medclf.jobs.testing_data import load_test, own_training
 from medclf.jobs.training_data import TrainingData, load_training
 from medclf.learn.plan import Plan
 from medclf.options import Names, Options, PathLike, Shared, names, one_of
 from medclf.parallel import one_blas_thread
-from medclf.report.findings import INDEPENDENT_ROWS
 from medclf.report.folder import write_reports
 from medclf.report.page import Report
 
@@ -122,10 +121,12 @@ def evaluate(
             design = replace(design, candidates=candidates, workdir=out.work / "checkpoints")
             studies, recipe = list(_cross_validated(data, design)), data.recipe("evaluate", {})
         recipe["settings"] = _settings(studies[0], design) | {"show_ids": show_ids}
-        reports = [Report.of(study, heard, show_ids=show_ids) for study in studies]
+        said = {study.data.people.sentence for study in studies}
+        from_reading = [text for text in heard if text not in said]
+        reports = [Report.of(study, from_reading, show_ids=show_ids) for study in studies]
         record = write_reports(reports, out.staged, recipe)
         for text in record["warnings"]:
-            if text not in (*heard, INDEPENDENT_ROWS):
+            if text not in heard:
                 warn(text)
         return Evaluated(out.commit(recipe), record, reports)
 
@@ -152,6 +153,9 @@ def _load(
     reducers = grid.reducers or ("none",)
     if saved:
         plan, data = own_training(saved, run)
+        note(
+            f"No test set: the recipe of {saved.path} is fitted and tested anew on {data.table.name}."
+        )
         for key, value in run.options.reading().items():
             if key != "confounders" and value != getattr(data.options, key):
                 option = f"--{key.replace('_', '-')}"
@@ -172,11 +176,8 @@ def _load(
 def _cross_validated(data: TrainingData, design: Design) -> Iterator[Study]:
     recipe = data.table.recipe
     design = replace(design, sound=is_sound(recipe))
-    if "patient" not in data.table.rows:
-        warn(INDEPENDENT_ROWS)
     for dataset in data.datasets:
-        small = thumbnails(dataset, recipe, design.options)
-        yield design.cross_validate(set_aside(dataset, design.protocol.leave_out), small)
+        yield design.cross_validate(set_aside(dataset, design.protocol.leave_out))
 
 
 def _tested(
@@ -184,13 +185,11 @@ def _tested(
 ) -> tuple[list[Study], Recipe, list[str]]:
     """The studies of a saved model on a test set, their recipe, and the warnings from reading."""
     with warnings_heard() as heard:
-        table, datasets = load_test(model, source, run, external=external)
-    if "patient" not in table.rows:
-        warn(INDEPENDENT_ROWS)
+        table, datasets, checked = load_test(model, source, run, external=external)
     design = replace(design, candidates=[Candidate(model.plan)], sound=is_sound(model.recipe))
     studies = []
     for data, pipeline in zip(datasets, model.pipelines.values(), strict=True):
-        division = whole_test_set(data, external=external)
+        division = whole_test_set(data, external=external, checked=checked)
         studies.append(design.test(data, division, apply(pipeline, model.plan, data)))
     recipe = recipes.new_recipe(
         "evaluate", {}, run.options, source=table.path, digest=table.digest, previous=model.recipe

@@ -57,7 +57,8 @@ def one_row_a_side(table: Table) -> tuple[Table, np.ndarray, np.ndarray]:
         rows = rows.with_columns(patient=names.gather(exam))
     rows = rows.with_columns(side, id=rows["id"] + "/" + side)
     note(f"{table.name}: a row for each side, and the two sides of an exam share a patient.")
-    return replace(table, rows=rows, labels=labels), index, left
+    unused = pl.DataFrame([column[index] for column in table.unused])
+    return replace(table, rows=rows, labels=labels, unused=unused), index, left
 
 
 def _meaning(word: str | None) -> str | None:

@@ -9,6 +9,7 @@ import polars as pl
 
 from medclf.assess.pooling import LEVELS, normal_class, pool_probabilities
 from medclf.classes import REST
+from medclf.dataset import is_bookkeeping
 from medclf.errors import UsageError
 from medclf.events import note
 from medclf.io import recipes
@@ -111,7 +112,7 @@ def _by_sample(
 ) -> pl.DataFrame:
     parts = []
     labels = table.labels.get_columns() if table.labels.width == len(found) else []
-    carried = table.rows.select(pl.col("^meta_.*$").exclude("meta_digest")).get_columns()
+    carried = [c for c in table.rows.select("^meta_.*$") if not is_bookkeeping(c.name)]
     for index, (target, pipeline) in enumerate(model.pipelines.items()):
         part = table.rows.select(pl.col("^(id|patient)$"))
         if labels and (truth := _truth(labels[index], pipeline, merged=model.merged)) is not None:

@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 from sklearn.utils import get_tags
 
+from medclf.dataset import Column
 from medclf.errors import InputError
 from medclf.events import note, warn
 from medclf.io.cells import Source, source_path
 from medclf.io.outputs import FileOutput
 from medclf.io.recipes import Recipe, new_recipe, steps
 from medclf.io.tables import Table, check_format, predictor_frame, read_table, write_table
-from medclf.jobs.datasets import datasets_of, grouping, training_rows
+from medclf.jobs.datasets import datasets_of, every_row, training_part
 from medclf.jobs.output import Output
 from medclf.jobs.training_data import REDUCED
 from medclf.learn.catalog import REDUCERS, make_reducer
@@ -53,8 +54,8 @@ def reduce(
         paths = (step["inputs"]["input"]["path"] for step in steps(table.recipe))
         out.also_spare(Path(path) for path in paths if path)
         with one_blas_thread():
-            _fit(reducer, table, options)
-            reduced = reducer.transform(table.X)
+            columns = _fit(reducer, table, options)
+            reduced = reducer.transform(table.X[:, [c in columns for c in table.columns]])
         frame = table.describing().with_columns(pl.lit(method).alias(REDUCED))
         frame = frame.with_columns(predictor_frame(reduced, reducer.columns_out_).get_columns())
         write_table(frame, out.staged, paths_from=out.path.parent, columns=reducer.columns_out_)
@@ -75,18 +76,19 @@ def reduce(
         return Reduced(out.commit(recipe), reducer)
 
 
-def _fit(reducer: Any, table: Table, options: Options) -> None:
+def _fit(reducer: Any, table: Table, options: Options) -> set[Column]:
+    """Fit on the training rows, and return the columns that were no keys."""
     if not table.columns:
         raise InputError(f"{table.name} has no column to reduce. Run `medclf features` first.")
-    if not get_tags(reducer).target_tags.required:
-        rows = training_rows(table.rows, grouping(table.X, table.rows))
-        fit(reducer, table.X[rows], None, columns=table.columns)
-        return
-    data, *others = datasets_of(table, options)
-    if others:
-        raise InputError("This reducer follows one label. For several, use `train --reduce`.")
-    data = data.take(training_rows(data.rows, data.groups))
+    if get_tags(reducer).target_tags.required:
+        data, *others = datasets_of(table, options)
+        if others:
+            raise InputError("This reducer follows one label. For several, use `train --reduce`.")
+    else:
+        data = every_row(table)
+    data = training_part(data)
     fit(reducer, data.X, data.y, columns=data.columns, groups=data.groups)
+    return set(data.columns)
 
 
 def _plot(

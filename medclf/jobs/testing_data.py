@@ -9,16 +9,22 @@ from medclf.classes import REST
 from medclf.dataset import Dataset
 from medclf.errors import InputError, some
 from medclf.events import note, warn
+from medclf.folds import given_split
 from medclf.io import recipes
 from medclf.io.cells import Source
 from medclf.io.recipes import Recipe
 from medclf.io.tables import Table
 from medclf.io.values import value_key
 from medclf.jobs.batch import Run
-from medclf.jobs.datasets import against_rest, label_columns, labelled
+from medclf.jobs.datasets import (
+    against_rest,
+    label_columns,
+    labelled,
+    training_part,
+    with_fingerprints,
+)
 from medclf.jobs.model_inputs import read_for
 from medclf.jobs.models import Model
-from medclf.jobs.overlap import apart_from_training
 from medclf.jobs.training_data import (
     TrainingData,
     check_unchanged,
@@ -28,6 +34,7 @@ from medclf.jobs.training_data import (
 )
 from medclf.learn.pipeline import Pipeline
 from medclf.learn.plan import Plan
+from medclf.study.overlap import TrainingRecord, apart_from_training
 
 
 def own_training(model: Model, run: Run) -> tuple[Plan, TrainingData]:
@@ -36,7 +43,7 @@ def own_training(model: Model, run: Run) -> tuple[Plan, TrainingData]:
     if record is None:
         raise InputError(
             f"{recipes.recipe_path(model.path)} is missing or is another model's, so the training "
-            "data cannot be found. Give a test set with --external, or evaluate the table itself."
+            "data cannot be found."
         )
     plan, name = Plan.of(record["settings"]), str(model.path)
     options = options_of(record, run.options)
@@ -47,20 +54,15 @@ def own_training(model: Model, run: Run) -> tuple[Plan, TrainingData]:
         source, replace(run, options=options), reads=plan.entry.reads, params=plan.params
     )
     check_unchanged(data.table, record, name)
-    note(f"No test set: the recipe of {name} is fitted and tested anew on {data.table.name}.")
     return plan, data
 
 
 def load_test(
     model: Model, source: Source, run: Run, *, external: bool
-) -> tuple[Table, list[Dataset]]:
-    """A test set, with a data set for each of the model's labels. Overlap is refused."""
+) -> tuple[Table, list[Dataset], bool]:
+    """A test set, a data set for each of the model's labels, and whether overlap was ruled out."""
     record = _record(model)
-    if record is None and not external:
-        raise InputError(
-            f"{recipes.recipe_path(model.path)} is missing or is another model's, so overlap with "
-            "the training set cannot be ruled out. If these are other people, give --external."
-        )
+    known = _training_record(model, record, run, external=external)
     if record:  # a test set is mostly laid out as the training set was
         pattern = run.options.patient_pattern or record["reading"].get("patient_pattern")
         patient = run.options.patient or record["reading"].get("patient")
@@ -68,7 +70,7 @@ def load_test(
             run = replace(
                 run, options=replace(run.options, patient=patient, patient_pattern=pattern)
             )
-    table = read_for(model, source, run)
+    table = with_fingerprints(read_for(model, source, run), run.options)
     columns = label_columns(table)
     if len(columns) != len(model.pipelines):
         raise InputError(f"{table.name} needs the label column(s) {some(model.pipelines)}.")
@@ -79,14 +81,33 @@ def load_test(
         )
     datasets = []
     for labels, (target, pipeline) in zip(columns, model.pipelines.items(), strict=True):
-        data = _in_classes_of(labelled(table, labels), pipeline, table.name, merged=model.merged)
-        if "split" in data.rows and (tested := (data.rows["split"] == "test")).any():
-            note(f"Testing on the {tested.sum():,} rows of the test split.")
-            data = data.take(tested.arg_true().to_numpy())
-        if record:
-            data = apart_from_training(data, record["training"], table.name, external=external)
+        data = labelled(table, labels, trusted=known.keys if known else ())
+        data = _in_classes_of(data, pipeline, table.name, merged=model.merged)
+        if "split" in data.rows and (tested := (data.rows["split"] == "test").to_numpy()).any():
+            data = data.take(given_split(tested, data.groups)[1])
+            note(f"Testing on the {len(data):,} rows of the test split.")
+        if known:
+            data = apart_from_training(data, known, table.name, external=external)
         datasets.append(replace(data, target=target))
-    return table, datasets
+    return table, datasets, known is not None
+
+
+def _training_record(
+    model: Model, record: Recipe | None, run: Run, *, external: bool
+) -> TrainingRecord | None:
+    """What the model was trained on. A record of format 1 says too little, so its data is read."""
+    if record and "samples" in record["training"]:
+        return TrainingRecord.from_json(record["training"])
+    try:
+        datasets = own_training(model, run)[1].datasets
+    except InputError as error:
+        if external:
+            return None
+        raise InputError(
+            f"The test set's overlap with the training set cannot be ruled out. {error} If these "
+            "are other people, give --external."
+        ) from error
+    return TrainingRecord.of([training_part(data) for data in datasets])
 
 
 def _record(model: Model) -> Recipe | None:

@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from medclf.dataset import FINGERPRINT
 from medclf.errors import InputError, UsageError, some
 from medclf.events import note, warn
+from medclf.fingerprints import fingerprints
 from medclf.io.masks import read_labels
 from medclf.jobs.batch import Result, Run, Task, run_batch
 from medclf.jobs.texture_input import Images, open_images, place, read_image
@@ -75,17 +77,20 @@ def extract(images: Images, frozen: Mapping[str, Any], run: Run) -> pl.DataFrame
     if settings.masked and run.options.mask is None:
         raise InputError("The model was trained on masked regions. Give their masks with --mask.")
     settings, names = replace(settings, masked=run.options.mask is not None), columns(settings)
-    owners, labels, parts = [], [], []
+    owners, labels, prints, parts = [], [], [], []
     for index, result in run_batch(_work, images.tasks, asdict(settings), run, title="Texture"):
         owners += [index] * len(result.rows)
         labels += [row["label"] for row in result.rows]
+        prints += [row[FINGERPRINT] for row in result.rows]
         assert result.values is not None
         parts.append(result.values)
     values = np.concatenate(parts)
     del parts
 
     digests = pl.Series("meta_digest", [run.digest(index) for index in owners])
-    frame = _with_regions(images.rows[owners].with_columns(digests), labels)
+    frame = _with_regions(
+        images.rows[owners].with_columns(digests, pl.Series(FINGERPRINT, prints)), labels
+    )
     frame = frame.hstack(pl.DataFrame(values, schema=names, orient="row"))
     is_speck = np.isnan(values).any(axis=1)
     if not is_speck.any():
@@ -116,14 +121,18 @@ def _work(tasks: Sequence[Task], frozen: Mapping[str, Any]) -> list[Result | Inp
     settings = Settings.of(frozen)
     measured: list[dict[int, np.ndarray]] = [{} for _ in tasks]
     failures: dict[int, InputError] = {}
+    prints: dict[int, str] = {}
     for group in _groups(tasks, settings, failures):
+        pictures = np.stack([region.pixels[len(region.pixels) // 2] for region in group])
+        prints |= zip((region.task for region in group), fingerprints(pictures), strict=True)
         for region, values in zip(group, _measure(group, settings), strict=True):
             if isinstance(values, InputError):
                 failures[region.task] = InputError(f"{place(tasks[region.task])}: {values}")
             else:
                 measured[region.task][region.label] = values
     return [
-        failures.get(at) or _result(task, measured[at], settings) for at, task in enumerate(tasks)
+        failures.get(at) or _result(task, measured[at], prints[at], settings)
+        for at, task in enumerate(tasks)
     ]
 
 
@@ -178,12 +187,14 @@ def _measure(group: list[_Region], settings: Settings) -> list[np.ndarray | Inpu
         return [error] if len(group) == 1 else [_measure([r], settings)[0] for r in group]
 
 
-def _result(task: Task, measured: dict[int, np.ndarray], settings: Settings) -> Result | InputError:
+def _result(
+    task: Task, measured: dict[int, np.ndarray], fingerprint: str, settings: Settings
+) -> Result | InputError:
     labels = sorted(measured)
     values = np.array([measured[label] for label in labels])
     missing = np.isnan(values)
     if not missing.any(axis=1).all():
-        return Result(values, [{"label": label} for label in labels])
+        return Result(values, [{"label": label, FINGERPRINT: fingerprint} for label in labels])
     name = columns(settings)[missing[0].argmax()]
     side = next(texture.square for texture in SETS.values() if name in texture.names)
     within = " within the range of --resegment" if settings.resegment else ""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from medclf.dataset import KEY
 from medclf.io.cells import Source
 from medclf.io.tables import Table, read_table
 from medclf.jobs import exams
@@ -47,4 +48,5 @@ def extract(table: Table, settings: Mapping[str, Any], run: Run) -> pl.DataFrame
             ends = {"_high": np.fmax(*values)}
             ends |= {} if function.swapped else {"_low": np.fmin(*values)}
         columns += [pl.Series(function.name + end, v, nan_to_null=True) for end, v in ends.items()]
-    return table.describing().hstack(columns)
+    keys = [c.alias(KEY + c.name) for c in table.unused if c.name not in run.options.ignore]
+    return table.describing().hstack([*keys, *columns])

@@ -17,14 +17,14 @@ from medclf.io.cells import Source, source_path
 from medclf.io.outputs import FileOutput
 from medclf.io.tables import write_table
 from medclf.jobs.batch import Run
-from medclf.jobs.datasets import training_rows
+from medclf.jobs.datasets import training_part
 from medclf.jobs.models import KEEPS_ROWS, Model, save_model
 from medclf.jobs.output import Output
-from medclf.jobs.overlap import footprint
 from medclf.jobs.training_data import load_training
 from medclf.learn.plan import Plan, Reduction
 from medclf.options import Options, PathLike, Shared
 from medclf.parallel import one_blas_thread
+from medclf.study.overlap import TrainingRecord
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def train(
             merged=first.subclasses is not None,
             mixed_levels={dataset.target: _mixed_levels(dataset) for dataset in datasets},
             samples=len(first),
-            patients=first.rows["patient"].n_unique() if "patient" in first.rows else None,
+            patients=first.patients,
             recipe=recipe,
             path=out.path,
         )
@@ -91,14 +91,14 @@ def train(
         _tell(trained)
         if plan.params.get("keep_checkpoints") and checkpoints.exists():
             _keep_checkpoints(checkpoints, out.path)
-        out.commit(recipe | {"training": footprint(datasets)})
+        out.commit(recipe | {"training": TrainingRecord.of(datasets).to_json()})
     if history := getattr(trained.pipeline.model_, "history_", None):
         _write_history(history, trained, options)
     return Trained(out.path, trained, datasets, recipe)
 
 
 def _to_fit(data: Dataset) -> Dataset:
-    data = data.take(training_rows(data.rows, data.groups))
+    data = training_part(data)
     if (data.y == data.y[0]).all():
         raise InputError(f"The training split holds one class only, '{data.y[0]}'. It needs two.")
     return data

@@ -3,16 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from medclf.assess.lookalikes import MAX_IMAGES
 from medclf.assess.scoring import Scores
 from medclf.assess.study import Study
 from medclf.errors import some
 from medclf.metrics import TITLES
 
-INDEPENDENT_ROWS = (
-    "There is no patient column, so rows are taken as independent. If one person gave several "
-    "rows, these scores are too high: name the column with --patient."
-)
 _STRONG_AUC = 0.8
 _FEW_PATIENTS = 5
 
@@ -50,8 +45,14 @@ def _against(alone: Scores, model: Scores) -> str:
 
 
 def _patients(study: Study) -> Iterator[Finding]:
-    if not study.has_patients:
-        yield Finding(INDEPENDENT_ROWS, warning=True)
+    people = study.data.people
+    yield Finding(people.sentence, warning=not people.known)
+    if not study.division.checked:
+        yield Finding(
+            "The model came without the record of its training set, so overlap with it could not "
+            "be checked: neither shared patients nor copies. The scores hold only if there is none.",
+            warning=True,
+        )
 
 
 def _confounders(study: Study) -> Iterator[Finding]:
@@ -141,7 +142,7 @@ def _leaks(study: Study) -> Iterator[Finding]:
 
 
 def _copies(study: Study) -> Iterator[Finding]:
-    copies, lookalikes = study.audits.copies, study.audits.lookalikes
+    copies, pictures = study.audits.copies, study.data.people.copied_pictures
     if copies and not copies.repeated:
         yield Finding("No sample is a duplicate of another.")
     elif copies:
@@ -156,16 +157,10 @@ def _copies(study: Study) -> Iterator[Finding]:
         else:
             text += ". Each was kept on the same side as its original."
         yield Finding(text, warning=True)
-    if lookalikes and lookalikes.count:
-        text = (
-            f"Tested images with a near-identical image across the folds: {lookalikes.count:,}. "
-            "They may be copies, or one patient under two ids."
+    if pictures:
+        yield Finding(
+            f"Pictures that repeat another, as it was or flipped, resized or saved again: "
+            f"{pictures:,}. Each was kept on the same side as its original."
         )
-        if lookalikes.without:
-            without = lookalikes.without.estimate(study.metric)
-            text += f" Without them, {TITLES[study.metric]} is {without}."
-        yield Finding(text, warning=True)
-    elif lookalikes:
-        yield Finding("No tested image has a near-identical one across the folds.")
-    elif "path" in study.data.rows and len(study.data) > MAX_IMAGES:
-        yield Finding(f"Near-identical images are not sought among more than {MAX_IMAGES:,}.")
+    elif pictures is not None:
+        yield Finding("No picture is another one flipped, resized or saved again.")

@@ -56,7 +56,7 @@ def _data(study: Study, recipe: Recipe) -> Iterator[str]:
         if step["command"] in _STEPS:
             yield f"{_STEPS[step['command']]}{_settings(step['settings'])}."
     sizes = [f"{name}: {int((data.y == name).sum()):,}" for name in data.classes]
-    whose = f" of {count(data.rows['patient'].n_unique(), 'patient')}" if study.has_patients else ""
+    whose = f" of {count(data.patients, 'patient')}" if data.patients else ""
     name = "data" if study.division.trains else "test set"
     yield f"The {name} held {count(len(data), 'sample')}{whose} ({some(sizes, 30)})."
     if data.positive:
@@ -126,6 +126,8 @@ def _validation(study: Study) -> Iterator[str]:
         yield f"The saved model was applied, unchanged, to {division.phrase}."
         if division.kind == "external":
             yield "Its patients were declared to be other people than those of the training set."
+        if not division.checked:
+            yield "Overlap with the training set could not be checked."
     else:
         yield f"Performance was estimated with {division.phrase}."
         kept = "Each patient's samples and any copies" if study.has_patients else "Any copies"
@@ -133,8 +135,11 @@ def _validation(study: Study) -> Iterator[str]:
             f"{kept} of one sample stayed on one side of every split. All that learns from data "
             "was fitted on the training side alone."
         )
-    if not study.has_patients:
-        yield "The data named no patients, so rows were taken as independent."
+    people = study.data.people
+    if not people.known:
+        yield "No patients were named or found in the data, so rows were taken as independent."
+    elif people.source:
+        yield f"Rows were grouped by {people.source}." if study.has_patients else people.sentence
     if len(division.folds) > 1:
         yield "Scores were computed on the predictions of all test folds together."
     yield from (level.rule for level in study.levels)

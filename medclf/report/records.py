@@ -59,7 +59,7 @@ def _audits(study: Study) -> Record:
     audits = study.audits
     return {
         "duplicates": audits.copies and vars(audits.copies),
-        "near_identical_images": audits.lookalikes and audits.lookalikes.count,
+        "near_identical_images": study.data.people.copied_pictures,
         "predictors": {
             name: {"alone": _brief(scores), "gives_away": name in audits.giveaways}
             for name, scores in audits.predictors.items()
@@ -89,6 +89,8 @@ def study_record(study: Study) -> Record:
             "by_patient": study.has_patients,
             "samples": len(study.tested),
             "patients": study.patients,
+            "groups": len(np.unique(study.tested.groups)),
+            "people": study.data.people.sentence,
         },
         "metric": study.metric,
         "baseline": _estimates(study.baseline),

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from medclf.assess.intervals import Estimate
+from medclf.assess.protocols import Fold
 from medclf.assess.scoring import Scores
 from medclf.assess.study import Study
 from medclf.metrics import TITLES
@@ -223,6 +224,12 @@ def _within(scores: Scores) -> list[Cell]:
     ]
 
 
+def _fold_name(study: Study, fold: Fold) -> str:
+    """A value that was left out is not shown where it could name a patient."""
+    alone = study.division.kind == "leave-out" and len(np.unique(study.data.groups[fold.test])) < 2
+    return "(one patient)" if alone else fold.name
+
+
 def _left_out(study: Study) -> Table | None:
     division = study.division
     if division.kind != "leave-out":
@@ -230,8 +237,9 @@ def _left_out(study: Study) -> Table | None:
     rows: list[list[Cell]] = []
     for number, fold in enumerate(division.folds):
         scores = study.best.scores.take(np.flatnonzero(division.fold_numbers == number))
-        name = fold.name if scores.resampler.patients.max() > 0 else "(one patient)"
-        rows.append([name, len(fold.train), *_size(study, scores), *_within(scores)])
+        rows.append(
+            [_fold_name(study, fold), len(fold.train), *_size(study, scores), *_within(scores)]
+        )
     header = ["Left out", "Trained on", *_size_header(study), "Classes", *map(heading, _BRIEF)]
     return Table("Each group left out", header, rows)
 
@@ -246,7 +254,14 @@ def _importance(study: Study) -> Table | None:
 
 def _history(study: Study) -> Table | None:
     rows: list[list[Cell]] = [
-        [result.candidate.title, fold.name, fold.repeat + 1, name, epoch, float(value)]
+        [
+            result.candidate.title,
+            _fold_name(study, fold),
+            fold.repeat + 1,
+            name,
+            epoch,
+            float(value),
+        ]
         for result in study.results
         for fold, fit in zip(study.division.folds, result.fits, strict=True)
         for name, values in fit.history.items()

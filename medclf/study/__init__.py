@@ -1,0 +1,1 @@
+"""From samples to a data set: who is whose, and what a test set shares with training."""

@@ -16,8 +16,9 @@ Names = str | Sequence[str]
 class Shared(TypedDict, total=False):
     """The keyword arguments that every function of the Python API takes; see `Options`."""
 
-    labels: PathLike | None
+    labels: PathLike | Sequence[PathLike] | None
     label: Names | None
+    label_pattern: str | None
     patient: str | None
     patient_pattern: str | None
     layout: str | None
@@ -41,12 +42,13 @@ class Options:
 
     READING: ClassVar = (
         "label", "patient", "patient_pattern", "layout", "sheet", "positive", "ignore",
-        "confounders",
+        "confounders", "label_pattern",
     )  # fmt: skip
 
-    labels: Path | None = None  # a table of labels for a folder of files
+    labels: tuple[Path, ...] = ()  # tables of labels for a folder of files
     label: tuple[str, ...] = ()  # the class column, or several for one model each
-    patient: str | None = None  # the column that names the patient
+    label_pattern: str | None = None  # finds the class in a file's id
+    patient: str | None = None  # the column that names the patient, or `none`
     patient_pattern: str | None = None  # finds the patient in that column, or in the file's name
     layout: str | None = None  # what the folders of a collection are, such as label/patient/file
     sheet: str | None = None
@@ -72,8 +74,11 @@ class Options:
             given[key] = names(given[key])
         for key in given.keys() & {"positive", "sheet"}:
             given[key] = str(given[key])
-        for key in given.keys() & {"labels", "mask", "weights"}:
+        for key in given.keys() & {"mask", "weights"}:
             given[key] = Path(given[key])
+        tables = given.get("labels", ())
+        tables = [tables] if isinstance(tables, str | os.PathLike) else tables
+        given["labels"] = tuple(dict.fromkeys(map(Path, tables)))
         return cls(**given)
 
     def __post_init__(self) -> None:
@@ -81,18 +86,29 @@ class Options:
             raise UsageError(f"--jobs is {self.jobs}; give 1 or more, or leave it out for all.")
         if not 0 <= self.seed < 2**31:
             raise UsageError(f"--seed is {self.seed}; give a whole number from 0 to {2**31 - 1}.")
-        try:
-            re.compile(self.patient_pattern or "")
-        except re.error as error:
-            raise UsageError(f"--patient-pattern is no regular expression: {error}.") from error
+        patterns = {
+            "--patient-pattern": self.patient_pattern,
+            "--label-pattern": self.label_pattern,
+        }
+        for flag, pattern in patterns.items():
+            try:
+                re.compile(pattern or "")
+            except re.error as error:
+                raise UsageError(f"{flag} is no regular expression: {error}.") from error
+
+    @property
+    def no_patients(self) -> bool:
+        """Whether `--patient none` declares that the rows are different people."""
+        return (self.patient or "").lower() == "none"
 
     def reading(self) -> dict[str, Any]:
         """The given options that decide how an input is read, as a recipe records them."""
         return {key: value for key in self.READING if (value := getattr(self, key))}
 
     def files(self) -> dict[str, Path]:
-        """The given options that name an input."""
-        return {key: path for key in ("labels", "mask", "weights") if (path := getattr(self, key))}
+        """The inputs that options name, by role: `labels`, `labels2`, ..., `mask`, `weights`."""
+        tables = {f"labels{n if n > 1 else ''}": path for n, path in enumerate(self.labels, 1)}
+        return tables | {key: path for key in ("mask", "weights") if (path := getattr(self, key))}
 
 
 def names(given: Names | None) -> tuple[str, ...]:

@@ -34,11 +34,12 @@ def read(tmp_path):
     ],
 )
 def test_layouts(read, names, facts):
-    assert read(*names).row(0, named=True) == {"id": names[0].removesuffix(".png"), **facts}
+    row = read(*names).drop("meta_patient_from", strict=False).row(0, named=True)
+    assert row == {"id": names[0].removesuffix(".png"), **facts}
 
 
 def test_layout_and_pattern_can_be_given(read):
-    assert read("anna/x.png", layout="patient/file").columns == ["id", "patient"]
+    assert read("anna/x.png", layout="patient/file").rows() == [("anna/x", "anna", "option")]
     assert read(patient_pattern="^(..)")["patient"].to_list() == ["an"]
 
 
@@ -57,7 +58,11 @@ def test_one_stem_in_two_formats_keeps_both(read):
 def test_labels_are_joined_on_the_stem_and_counted(read, caplog):
     labels = "lesion_id,image,dx,age\nL1,a.png,mel,50\nL1,b.png,nv,50\nL2,gone.png,nv,60\n"
     rows = read("a.png", "b.png", "c.png", labels=labels, label="dx")
-    assert rows.rows() == [("a", "L1", "mel", 50), ("b", "L1", "nv", 50), ("c", "c", None, None)]
+    assert rows.rows() == [
+        ("a", "L1", "mel", 50, "labels"),
+        ("b", "L1", "nv", 50, "labels"),
+        ("c", "c", None, None, "name"),
+    ]
     assert "1 row(s) name no file (gone)" in caplog.text
     assert "1 file(s) have no row (c)" in caplog.text
 

@@ -50,9 +50,13 @@ _SHARED: dict[str, tuple[Any, Any]] = {
         option(float | None, "Set the threshold to reach this, as 0.9.", "SHARE"),
         None,
     ),
-    "labels": (option(Path | None, "A table of labels, joined on file names.", "FILE"), None),
+    "labels": (
+        option(list[Path] | None, "A table of labels by file or patient; repeatable.", "FILE"),
+        None,
+    ),
+    "label_pattern": (option(str | None, "Finds the class in a file's name.", "REGEX"), None),
     "label": (option(str | None, "The class column; several give a model each.", "COLUMN"), None),
-    "patient": (option(str | None, "The column that names the patient.", "COLUMN"), None),
+    "patient": (option(str | None, "The patient column; none if all rows differ.", "COLUMN"), None),
     "patient_pattern": (
         option(str | None, "Finds the patient in an id or file name.", "REGEX"),
         None,
@@ -77,7 +81,7 @@ _SHARED: dict[str, tuple[Any, Any]] = {
 }
 FITTING = ("preset", "tune", "balance", "calibrate", "sensitivity")
 TABLE = ("label", "patient", "patient_pattern", "sheet", "positive", "ignore", "confounders")
-COLLECTION = ("labels", *TABLE, "layout")
+COLLECTION = ("labels", "label_pattern", *TABLE, "layout")
 RUNNING = ("seed", "jobs", "cluster", "device", "skip_bad", "force")
 
 

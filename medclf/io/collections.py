@@ -4,7 +4,7 @@ import os
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -12,9 +12,9 @@ import polars as pl
 
 from medclf.errors import InputError, some
 from medclf.events import note, warn
-from medclf.io import layouts, recipes, roles
+from medclf.io import layouts, patients, recipes, roles
 from medclf.io.cells import Source, existing, read_cells, source_path
-from medclf.io.label_files import described, join_labels
+from medclf.io.label_files import described, with_labels
 from medclf.io.outputs import MANIFEST
 from medclf.io.recipes import Recipe
 from medclf.io.tables import in_order
@@ -67,6 +67,11 @@ def kind_in(source: Source, options: Options) -> Kind:
 
 def read_collection(source: Source, kind: Kind, options: Options) -> Collection:
     """List the images or recordings in a folder, in a table with a `path` column, or one file."""
+    return identified(list_files(source, kind, options), kind, options)
+
+
+def list_files(source: Source, kind: Kind, options: Options) -> Collection:
+    """The files, with what their folders or their table say; patients are still claims."""
     path = source_path(source)
     index = path / INDEX if path and (existing(path) / MANIFEST).is_file() else None
     if index and index.is_file():
@@ -80,16 +85,30 @@ def read_collection(source: Source, kind: Kind, options: Options) -> Collection:
     else:
         assert path is not None
         rows = _found(path, kind, options)
-    if options.labels:
-        rows = join_labels(rows, options.labels, options)
-    rows = _with_patients(rows, kind, options)
+    return Collection(rows, path, recipe)
+
+
+def identified(files: Collection, kind: Kind, options: Options) -> Collection:
+    """Listed files with their labels and patients."""
+    rows, path = files.rows, files.path
+    if kind == "image":
+        pictures = rows["path"].str.contains(r"(?i)\.(?:png|jpe?g|bmp|tiff?)$")
+        rows = patients.with_headers(rows, rows["path"].set(pictures, None).to_list())
+    rows = patients.choose_patients(with_labels(rows, options), options)
+    if "patient" in rows and len(lacking := rows["id"].filter(rows["patient"].is_null())):
+        warn(
+            f"{len(lacking):,} file(s) name no patient and count as one each ({some(lacking, 3)})."
+        )
+        rows = rows.with_columns(
+            pl.col("patient").fill_null(pl.col("id")), pl.col(patients.FROM).fill_null("name")
+        )
     counts = [f"{len(rows):,} {kind} file(s)"] + [
         f"{rows[column].drop_nulls().n_unique():,} {plural}"
         for column, plural in (("label", "class(es)"), ("patient", "patient(s)"))
         if column in rows.columns
     ]
     note(f"{path or 'The table'}: {', '.join(counts)}.")
-    return Collection(in_order(rows), path, recipe)
+    return replace(files, rows=in_order(rows))
 
 
 def walk(root: Path) -> Iterator[tuple[tuple[str, ...], str, str]]:
@@ -162,11 +181,15 @@ def _found(root: Path, kind: Kind, options: Options) -> pl.DataFrame:
         levels = layouts.parse_layout(options.layout)
     else:
         folders = sorted({at for at, _ in stems})
-        levels = layouts.guess_layout(folders, str(root), labelled=options.labels is not None)
+        labelled = bool(options.labels or options.label_pattern)
+        levels = layouts.guess_layout(folders, str(root), labelled=labelled)
     note(f"{root}: the layout is {'/'.join([*levels, 'file'])}.")
+    claim = patients.OPTION if options.layout else patients.FOLDER
     for depth, level in enumerate(levels):
         if level != "*":
-            columns[level] = [at[depth] if depth < len(at) else None for at, *_ in files]
+            columns[claim if level == "patient" else level] = [
+                at[depth] if depth < len(at) else None for at, *_ in files
+            ]
     rows = pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
     if "split" in columns:
         rows = rows.with_columns(roles.split_of(rows["split"], str(root)))
@@ -187,35 +210,3 @@ def _listed(source: Source, kind: Kind, options: Options) -> pl.DataFrame:
         typed = cells.frame[roles.require(cells, "path", "the files")].cast(pl.String)
         rows = rows.with_columns(typed.str.replace(r"(\.nii)?\.\w+$", "").alias("id"))
     return rows
-
-
-def _with_patients(rows: pl.DataFrame, kind: Kind, options: Options) -> pl.DataFrame:
-    """Find the patient of each file that has none yet, in its header or its name."""
-    if options.patient_pattern:
-        found = roles.patients_by_pattern(rows["id"], options.patient_pattern, "The collection")
-        return rows.with_columns(found)
-    known = rows["patient"].to_list() if "patient" in rows.columns else [None] * len(rows)
-    patients = [
-        patient
-        or (_header_patient(path) if kind == "image" else None)
-        or layouts.patient_in_name(name.rpartition("/")[2])
-        for patient, name, path in zip(known, rows["id"], rows["path"], strict=True)
-    ]
-    if not any(patients):
-        return rows.drop("patient", strict=False)
-    if lacking := [name for name, patient in zip(rows["id"], patients, strict=True) if not patient]:
-        warn(
-            f"{len(lacking):,} file(s) name no patient and count as one each ({some(lacking, 3)})."
-        )
-    return rows.with_columns(pl.Series("patient", patients, pl.String).fill_null(rows["id"]))
-
-
-def _header_patient(path: str) -> str | None:
-    from medclf.io.images import dicom_patient, is_dicom
-
-    if path.lower().endswith((".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")):
-        return None
-    try:
-        return dicom_patient(Path(path)) if is_dicom(Path(path)) else None
-    except (InputError, OSError):  # listed with the other bad files when it is read
-        return None

@@ -7,19 +7,15 @@ from medclf.errors import InputError, UsageError
 from medclf.io.roles import SPLITS
 
 LEVELS = ("split", "label", "patient", "*")
-_PATIENT = re.compile(
-    r"(?:patient|subject|(?<![a-z])(?:subj|pat|case))[\W_]*(?:id[\W_]*)?(\d+)", re.I
-)
+# A word and a number, as in `Subj-07_left`. Python and polars both read these patterns.
+_NUMBER = r"(?:[^\w/]|_)*(?:id(?:[^\w/]|_)*)?(\d+)"
+PATIENT = rf"(?i)(?:patient|subject|(?:^|[^a-z])(?:subj|pat)){_NUMBER}"
+CASE = rf"(?i)(?:^|[^a-z])case{_NUMBER}"
 
 
-def patient_in_name(name: str) -> str | None:
-    """The patient in a name such as `Subj-07_left`, spelt one way.
-
-    >>> patient_in_name("Subj-07_left")
-    'patient07'
-    """
-    match = _PATIENT.search(name)
-    return match and f"patient{match[1]}"
+def names_patient(name: str) -> bool:
+    """Whether a name holds a word such as `patient` or `case`, and a number."""
+    return bool(re.search(PATIENT, name) or re.search(CASE, name))
 
 
 def parse_layout(text: str) -> list[str]:
@@ -36,7 +32,7 @@ def parse_layout(text: str) -> list[str]:
 
 
 def guess_layout(folders: Sequence[tuple[str, ...]], source: str, *, labelled: bool) -> list[str]:
-    """The levels of the distinct folders that hold files. `labelled`: a table gives the labels."""
+    """The levels of the distinct folders that hold files. `labelled`: an option labels them."""
     tops = {folder[0].lower() if folder else "" for folder in folders}
     if tops <= SPLITS.keys():
         return ["split", *guess_layout([f[1:] for f in folders], source, labelled=labelled)]
@@ -48,7 +44,7 @@ def guess_layout(folders: Sequence[tuple[str, ...]], source: str, *, labelled: b
     depth = max(map(len, folders))
     if depth == 0:
         return []
-    if all(patient_in_name(top) for top in tops if top):
+    if all(names_patient(top) for top in tops if top):
         return ["patient"] if depth == 1 or labelled else ["patient", "label"]
     seconds = {folder[1].lower() for folder in folders if len(folder) > 1}
     if seconds and seconds <= SPLITS.keys():

@@ -10,12 +10,10 @@ import polars as pl
 
 from medclf.errors import some
 from medclf.events import note, warn
-from medclf.io import icbhi
+from medclf.io import icbhi, patients
 from medclf.io.cells import Source, source_path
-from medclf.io.collections import SOUND_SUFFIXES, Collection, is_table, read_collection, walk
-from medclf.io.label_files import join_labels
+from medclf.io.collections import SOUND_SUFFIXES, Collection, identified, is_table, list_files, walk
 from medclf.io.roles import SPLITS
-from medclf.io.tables import in_order
 from medclf.options import Options
 
 ICBHI, SPRSOUND = "ICBHI", "SPRSound"
@@ -43,11 +41,11 @@ def read_recordings(source: Source, options: Options) -> Recordings:
     sounds = [file for file in files if file.suffix.lower() in SOUND_SUFFIXES]
     database = _database([file.stem for file in sounds])
     if root is None or database is None:
-        found = read_collection(source, "sound", options)
+        found = list_files(source, "sound", options)
         database = _database([path.stem for path in found.paths])
         marks = _json_files([], found.paths) if database == SPRSOUND else {}
-        rows = _with_name_facts(found.rows, database, options)
-        return _annotated(replace(found, rows=rows), marks, diagnosed=False)
+        found = replace(found, rows=_with_name_facts(found.rows, database))
+        return _annotated(identified(found, "sound", options), marks, diagnosed=False)
 
     lists = icbhi.find_lists([*files, *_files_above(root)]) if database == ICBHI else {}
     marks = _json_files(files, sounds) if database == SPRSOUND else {}
@@ -55,17 +53,14 @@ def read_recordings(source: Source, options: Options) -> Recordings:
     sorted_by_user = root.is_dir() and {top[0].lower() for top in tops} <= SPLITS.keys()
     flat = len({file.parent for file in sounds}) == 1 or "diagnoses" in lists or marks
     layout = options.layout or ("*" if flat and not sorted_by_user else None)
-    found = read_collection(source, "sound", replace(options, layout=layout, labels=None))
-    rows = _with_name_facts(
-        _each_once(found.rows) if layout == "*" else found.rows, database, options
-    )
+    found = list_files(source, "sound", replace(options, layout=layout))
+    rows = _with_name_facts(_each_once(found.rows) if layout == "*" else found.rows, database)
     rows = _with_lists(rows, lists) if database == ICBHI else _with_folder_split(rows, root)
     used = "".join(f", {role} from {path.name}" for role, path in lists.items())
-    note(f"{root}: named as in {database}, {rows['patient'].n_unique():,} patient(s){used}.")
-    if options.labels:
-        rows = join_labels(rows, options.labels, options)
-    diagnosed = "diagnoses" in lists and not options.labels
-    return _annotated(replace(found, rows=in_order(rows)), marks, diagnosed=diagnosed)
+    note(f"{root}: named as in {database}{used}.")
+    diagnosed = "diagnoses" in lists and not (options.labels or options.label_pattern)
+    found = identified(replace(found, rows=rows), "sound", options)
+    return _annotated(found, marks, diagnosed=diagnosed)
 
 
 def _files_under(root: Path) -> list[Path]:
@@ -96,7 +91,7 @@ def _database(stems: Sequence[str]) -> str | None:
 
 
 def _stems(rows: pl.DataFrame) -> pl.Series:
-    return pl.Series([Path(path).stem for path in rows["path"]])
+    return rows["path"].str.extract(r"([^/\\]*?)(?:\.[^./\\]*)?$")
 
 
 def _each_once(rows: pl.DataFrame) -> pl.DataFrame:
@@ -107,7 +102,7 @@ def _each_once(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.filter(first)
 
 
-def _with_name_facts(rows: pl.DataFrame, database: str | None, options: Options) -> pl.DataFrame:
+def _with_name_facts(rows: pl.DataFrame, database: str | None) -> pl.DataFrame:
     """Add the patient, chest position and what else a database's file names hold."""
     if database is None:
         return rows
@@ -115,27 +110,22 @@ def _with_name_facts(rows: pl.DataFrame, database: str | None, options: Options)
     if database == SPRSOUND:
         sexes = pl.col("meta_sex").replace({"0": "male", "1": "female"})
         facts = facts.with_columns(sexes, pl.col("meta_age").cast(pl.Float64))
-    facts = facts.with_columns(
-        facts["patient"].fill_null(rows.get_column("patient", default=rows["id"]))
-    )
-    # A name outranks a folder for the patient, but not what the user asked for.
-    asked = options.patient or options.patient_pattern or "patient" in (options.layout or "")
-    kept = [name for name in rows.columns if name != "patient" or asked]
-    return rows.with_columns(facts.drop(kept, strict=False))
+    facts = facts.rename({"patient": patients.DATABASE})
+    return rows.with_columns(facts.drop(rows.columns, strict=False))
 
 
 def _with_lists(rows: pl.DataFrame, lists: dict[str, Path]) -> pl.DataFrame:
     names = _stems(rows).to_list()
-    patients = [name.partition("_")[0] for name in names]
+    owners = [name.partition("_")[0] for name in names]
     columns = []
     if "diagnoses" in lists:
         diagnoses = icbhi.read_diagnoses(lists["diagnoses"])
-        if lacking := sorted(set(patients) - diagnoses.keys()):
+        if lacking := sorted(set(owners) - diagnoses.keys()):
             warn(f"{lists['diagnoses']} has no diagnosis for patient(s) {some(lacking)}.")
-        columns.append(pl.Series("label", list(map(diagnoses.get, patients)), pl.String))
+        columns.append(pl.Series("label", list(map(diagnoses.get, owners)), pl.String))
     if "ages" in lists:
         people = icbhi.read_people(lists["ages"])
-        ages, sexes = zip(*(people.get(patient, (None, None)) for patient in patients), strict=True)
+        ages, sexes = zip(*(people.get(patient, (None, None)) for patient in owners), strict=True)
         columns += [
             pl.Series("meta_age", ages, pl.Float64),
             pl.Series("meta_sex", sexes, pl.String),

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -128,11 +129,12 @@ def read_points(path: Path, scans: ScanSet, options: Options) -> Points:
     rows = zip(owners, *coordinates, labels, strict=True)
     for row, (owner, first, second, third, name) in enumerate(rows, start=1):
         points[owner].append((first, second, third, name, f"{path}, row {row}"))
+    asked = replace(options, patient=None) if options.no_patients else options
     patients = {
         owner: patient
-        for column in roles.patient_columns(cells, options)[:1]
+        for column in roles.patient_columns(cells, asked)[:1]
         for owner, patient in zip(owners, as_text(frame[column]), strict=True)
-        if patient and not scans.sources[owner].patient  # a pseudonym is never undone
+        if patient
     }
     return Points(axes, dict(sorted(points.items())), patients)
 

@@ -10,11 +10,11 @@ import polars as pl
 
 from medclf.errors import InputError, some
 from medclf.events import note, warn
-from medclf.io import layouts, roles
+from medclf.io import layouts, patients, roles
 from medclf.io.cells import existing
 from medclf.io.collections import walk
 from medclf.io.images import IMAGE_SUFFIXES, is_dicom
-from medclf.io.label_files import join_labels
+from medclf.io.label_files import with_labels
 from medclf.io.masks import is_named_mask
 from medclf.io.recipes import text_hash
 from medclf.io.scans import Source, find_scans
@@ -31,7 +31,7 @@ class ScanSet:
     """Absolute: the folder that was named, or that of the one file."""
     sources: list[Source]
     rows: pl.DataFrame
-    """`id` (the source's name), `patient` where known, any label and split, and `meta_*`."""
+    """`id` (the source's name), `patient` (null if unknown), any label and split, and `meta_*`."""
     failures: dict[Path, str]
     """Files whose header cannot be read, with the message."""
 
@@ -68,11 +68,19 @@ def read_scan_set(source: Path, options: Options) -> ScanSet:
         "meta_kernel": [scan.kernel for scan in sources],
     }
     rows = rows.with_columns(pl.Series(name, cells, pl.String) for name, cells in facts.items())
-    return ScanSet(root, sources, _with_patients(rows, sources, options), failures)
+    rows = patients.with_headers(
+        rows, [scan.files[0] if scan.patient else None for scan in sources]
+    )
+    rows = patients.choose_patients(with_labels(rows, options), options, hide=True)
+    if "patient" not in rows:
+        rows = rows.with_columns(pl.lit(None, pl.String).alias("patient"))
+    elif len(by_folder := rows["id"].filter(rows[patients.FROM] == "folder")):
+        note(f"Each top folder is one patient, as of {some(by_folder, 3)}. If not, give --layout.")
+    return ScanSet(root, sources, rows, failures)
 
 
 def _in_folders(names: list[str], source: str, options: Options) -> pl.DataFrame:
-    """Folders give a label or patient only when --layout says so: archives nest in many ways."""
+    """Folders give a label only when --layout says so: archives nest in many ways."""
     paths = [name.split("/") for name in names]
     is_split = all(len(parts) > 1 and parts[0].lower() in roles.SPLITS for parts in paths)
     levels = layouts.parse_layout(options.layout or ("split" if is_split else ""))
@@ -80,34 +88,21 @@ def _in_folders(names: list[str], source: str, options: Options) -> pl.DataFrame
     for depth, level in enumerate(levels):
         if short := [name for name, parts in zip(names, paths, strict=True) if len(parts) <= depth]:
             raise InputError(f"{source}: {some(short)} lie(s) less deep than --layout says.")
-        columns[level] = [re.sub(r"#\d+$", "", parts[depth]) for parts in paths]
-    rows = pl.DataFrame({level: cells for level, cells in columns.items() if level != "*"})
+        columns[patients.OPTION if level == "patient" else level] = [
+            re.sub(r"#\d+$", "", parts[depth]) for parts in paths
+        ]
+    if not options.layout:
+        columns[patients.FOLDER] = _top_folders([parts[len(levels) :] for parts in paths])
+    columns.pop("*", None)
+    rows = pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
     return rows.with_columns(roles.split_of(rows["split"], source)) if "split" in columns else rows
 
 
-def _with_patients(rows: pl.DataFrame, sources: list[Source], options: Options) -> pl.DataFrame:
-    """The patient from the first of: an option, the header, --labels, the name, the top folder."""
-    if options.patient_pattern:
-        pattern = options.patient_pattern
-        rows = rows.with_columns(roles.patients_by_pattern(rows["id"], pattern, "The scans"))
-    elif "patient" not in rows.columns:
-        rows = rows.with_columns(pl.Series("patient", [s.patient for s in sources], pl.String))
-    if options.labels:
-        rows = join_labels(rows, options.labels, options)
-
-    skipped = int("split" in rows.columns)
-    paths = [name.split("/")[skipped:] for name in rows["id"]]
-    while all(len(p) > 2 and p[0] == paths[0][0] for p in paths):
+def _top_folders(paths: list[list[str]]) -> list[str | None]:
+    """Each scan's first folder below those that all share, unless it is read as a name."""
+    while all(len(parts) > 2 and parts[0] == paths[0][0] for parts in paths):
         paths = [parts[1:] for parts in paths]
-    patients, by_folder = rows["patient"].to_list(), set()
-    for at, parts in enumerate(paths):
-        patients[at] = patients[at] or layouts.patient_in_name("/".join(parts))
-        if not patients[at] and len(parts) > 1 and not options.layout:
-            patients[at] = parts[0]
-            by_folder.add(parts[0])
-    if by_folder:
-        note(f"Each folder is one patient: {some(sorted(by_folder), 3)}. If not, give --layout.")
-    return rows.with_columns(pl.Series("patient", patients, pl.String))
+    return [top if rest and not layouts.names_patient(top) else None for top, *rest in paths]
 
 
 def _public_names(sources: list[Source]) -> list[str]:

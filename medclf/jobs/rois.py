@@ -15,6 +15,7 @@ from medclf.errors import InputError, UsageError, some
 from medclf.events import note, warn
 from medclf.io.collections import INDEX
 from medclf.io.outputs import FolderOutput
+from medclf.io.patients import FROM
 from medclf.io.recipes import file_hash, new_recipe, text_hash
 from medclf.io.scan_labels import Points, pair_masks, read_points
 from medclf.io.scan_sets import ScanSet, file_name, read_scan_set
@@ -71,7 +72,7 @@ def rois(
         scans = read_scan_set(source, options)
         points = read_points(table, scans, options) if table else None
         tasks = _tasks(scans, options.mask, points)
-        facts = _facts(scans.rows, list(tasks), points.patients if points else {})
+        facts = _facts(scans.rows, list(tasks), points.patients if points else {}, options)
         run, cutting = Run(options, folder.work), _Cutting(folder.staged, tiling.size, named)
         everything = [*tasks.values(), *failed_tasks(scans.failures)]
         for number, result in run_batch(each(cut_scan), everything, settings, run, title="Cutting"):
@@ -101,12 +102,24 @@ def _tasks(scans: ScanSet, mask: Path | None, points: Points | None) -> dict[int
     }
 
 
-def _facts(rows: pl.DataFrame, used: list[int], patients: dict[int, str]) -> list[dict[str, Any]]:
-    """The used scans' rows. A scan stands in for an unknown patient, to keep its tiles together."""
-    known = pl.Series(
-        "patient", [patients.get(at) or rows["patient"][at] for at in used], pl.String
+def _facts(
+    rows: pl.DataFrame, used: list[int], listed: dict[int, str], options: Options
+) -> list[dict[str, Any]]:
+    """The used scans' rows. `listed` are the patients of a table of coordinates, by scan."""
+    rows = rows[used]
+    pseudonymous = rows.filter(pl.col("meta_scan").str.starts_with("p-"))
+    for name, scan in pseudonymous.select("id", "meta_scan").head(PSEUDONYMS_SHOWN).rows():
+        note(f"{name} is called {scan}.")
+    if options.no_patients:
+        return rows.drop("id", "patient").to_dicts()
+    source = pl.col(FROM) if FROM in rows else pl.lit(None, pl.String)
+    stated = pl.lit(pl.Series([listed.get(at) for at in used], dtype=pl.String))
+    # The table does not overrule an option, and a pseudonym is never undone.
+    taken = stated.is_not_null() & ~source.is_in(["option", "header"]).fill_null(False)
+    rows = rows.with_columns(
+        pl.when(taken).then(stated).otherwise("patient").alias("patient"),
+        pl.when(taken).then(pl.lit("labels")).otherwise(source).fill_null("name").alias(FROM),
     )
-    rows = rows[used].with_columns(known)
     unknown = rows.filter(pl.col("patient").is_null())["id"]
     if len(unknown) and len(rows) > 1:
         warn(
@@ -114,9 +127,7 @@ def _facts(rows: pl.DataFrame, used: list[int], patients: dict[int, str]) -> lis
             f"({some(unknown, 3)}). If some are of one patient, scores will be too high: use a "
             "folder for each patient, --patient-pattern or --labels."
         )
-    pseudonymous = rows.filter(pl.col("meta_scan").str.starts_with("p-"))
-    for name, scan in pseudonymous.select("id", "meta_scan").head(PSEUDONYMS_SHOWN).rows():
-        note(f"{name} is called {scan}.")
+    # A scan stands in for an unknown patient, to keep its tiles together.
     return rows.with_columns(pl.col("patient").fill_null(pl.col("meta_scan"))).drop("id").to_dicts()
 
 
@@ -144,7 +155,7 @@ class _Cutting:
 
         places = result.values[:, 1:4].astype(int).tolist()
         folders = {
-            label: "/".join(file_name(part) for part in (label, facts["patient"]) if part)
+            label: "/".join(file_name(part) for part in (label, facts.get("patient")) if part)
             for label in labels
         }
         for folder in folders.values():
@@ -217,9 +228,10 @@ class _Cutting:
                 "with their size. --spacing resamples all scans to one."
             )
         shares = ", ".join(f"{name} {count:,}" for name, count in sorted(counts.items()))
+        people = f" of {index['patient'].n_unique():,} patient(s)" if "patient" in index else ""
         note(
-            f"{len(index):,} tiles from {len(summaries) - len(empty):,} scan(s) of "
-            f"{index['patient'].n_unique():,} patient(s){shares and ': '}{shares}."
+            f"{len(index):,} tiles from {len(summaries) - len(empty):,} scan(s)"
+            f"{people}{shares and ': '}{shares}."
         )
         index = index.with_columns(
             pl.col("meta_slice", "meta_row", "meta_column").cast(pl.Int32),

@@ -66,7 +66,9 @@ def scalogram(
     if settings.task in CONVENTIONAL_TASKS and not (decomposition or sifts):
         settings = replace(settings, decomposition=NONE)
     frozen = settings.frozen() | {"colormap": colormap}
-    with FolderOutput(output, force=options.force, inputs=[recordings.path, options.labels]) as out:
+    with FolderOutput(
+        output, force=options.force, inputs=[recordings.path, *options.labels]
+    ) as out:
         run = Run(options, out.work)
         segments = _write_pictures(recordings, frozen, run, out.staged)
         index = describing(recordings, segments)

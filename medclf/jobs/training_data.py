@@ -144,8 +144,10 @@ def check_unchanged(table: Table, step: Recipe, name: str) -> None:
 def options_of(step: Recipe, options: Options) -> Options:
     """The options with which an earlier step read its input, and today's for all else."""
     given = _reading(step, {})
-    given |= {role: Path(file["path"]) for role, file in step["inputs"].items() if role != "input"}
-    return replace(options, **given)
+    files = {role: Path(file["path"]) for role, file in step["inputs"].items() if role != "input"}
+    if tables := tuple(files.pop(role) for role in list(files) if role.startswith("labels")):
+        given["labels"] = tables
+    return replace(options, **(given | files))
 
 
 def _reading(step: Recipe, later: Mapping[str, Any]) -> dict[str, Any]:

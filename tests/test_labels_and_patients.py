@@ -248,6 +248,7 @@ def test_two_columns_that_name_the_files_differently_are_refused():
     with pytest.raises(InputError, match="left and right both name"):
         read("ab", text)
     assert read("ab", text, ignore="left")["label"].to_list() == ["y", "x"]
+    assert read("ab", "file,label\na,x\nb,y\n", ignore="file")["label"].to_list() == ["x", "y"]
 
 
 TRUTH = "image,MEL,NV,BCC\na,1.0,0.0,0.0\nb,1.0,0.0,0.0\nc,0.0,1.0,0.0\nd,0.0,0.0,1.0\n"
@@ -303,6 +304,16 @@ def test_the_label_in_the_name():
         read(names, label_pattern="_(.sthma)")
     with pytest.raises(UsageError, match="--label-pattern is no regular"):
         read(names, label_pattern="(")
+
+
+def test_one_recording_under_three_filters_is_one_patient():
+    Path("in").mkdir()
+    for name in (
+        f"{kind}P{n}_{dx},E W,P L L,3{n},M" for kind in "BDE" for n, dx in enumerate("AN")
+    ):
+        soundfile.write(f"in/{name}.wav", np.zeros(8), 4000)
+    rows = read_recordings("in", Options(label_pattern="_([^,]+),")).rows
+    assert sorted(rows["patient", "label"].unique().rows()) == [("0", "A"), ("1", "N")]
 
 
 def test_recipes_record_every_table_and_the_pattern(medclf_cli):

@@ -129,9 +129,11 @@ def _next_joined(
 ) -> tuple[Cells, Match]:
     """Take the first table out of `waiting` that can be joined to the files."""
     for at, cells in enumerate(waiting):
-        passed = _found(cells, [*options.label, *options.ignore, "label", "class"])
-        if match := match_files(cells, files, people=_people(cells, options), passed=passed):
-            return waiting.pop(at), match
+        people, classes = _people(cells, options), _found(cells, [*options.label, "label", "class"])
+        # An ignored column serves to join on only where no other does.
+        for passed in dict.fromkeys([(*classes, *_found(cells, options.ignore)), (*classes,)]):
+            if match := match_files(cells, files, people=people, passed=passed):
+                return waiting.pop(at), match
     raise InputError(
         f"{waiting[0].name}: no column names the files, such as '{files['id'][0]}', or their "
         "patients. Add a column with each file's name, or give --patient-pattern."

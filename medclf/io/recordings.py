@@ -23,6 +23,8 @@ NAMES = {
     r"(?P<meta_device>[A-Za-z0-9]+)",
     SPRSOUND: r"^(?P<patient>\d+)_(?P<meta_age>\d+(?:\.\d+)?)_(?P<meta_sex>[01])_"
     r"(?P<meta_position>p\d)_\d+",
+    # King Abdullah University Hospital: one recording under three filters, B, D and E.
+    "KAUH": r"^(?P<meta_filter>[BDE])P(?P<patient>\d+)_[^,]+,[^,]+,[^,]+, ?\d+ ?, ?[MF]",
 }
 _ANNOTATION_ENDINGS = (".txt", "_labels.txt", "_label.txt", ".labels.txt")
 _LIST_LEVELS = 3  # ICBHI's lists lie this many folders above the recordings at most

@@ -147,7 +147,8 @@ def options_of(step: Recipe, options: Options) -> Options:
     files = {role: Path(file["path"]) for role, file in step["inputs"].items() if role != "input"}
     if tables := tuple(files.pop(role) for role in list(files) if role.startswith("labels")):
         given["labels"] = tables
-    return replace(options, **(given | files))
+    given |= files
+    return replace(options, **given)
 
 
 def _reading(step: Recipe, later: Mapping[str, Any]) -> dict[str, Any]:

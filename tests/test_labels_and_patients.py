@@ -123,8 +123,8 @@ def listed(**options):
     ("folder", "patient", "fields"),
     [
         ("case{n}", "ANONYMOUS", {}),
-        ("Doe{n}", "Anonymized Patient", {}),
-        ("Doe{n}", "000000", {}),
+        ("f{n}", "Anonymized Patient", {}),
+        ("f{n}", "000000", {}),
         ("patient_{n}", "4711", {}),
         ("Doe{n}", "4711", {"PatientBirthDate": "195{n}0101"}),
     ],
@@ -143,7 +143,7 @@ def test_one_id_for_all_is_no_id(folder, patient, fields):
 def test_a_slip_in_one_header_does_not_part_a_patient():
     dicom("a", "1", PatientBirthDate="19500101")
     dicom("b", "1", PatientBirthDate="19500110")
-    dicom("c", "0")
+    dicom("c", "2")
     assert people(listed()) == (2, "header")
 
 

@@ -12,6 +12,7 @@ import polars as pl
 from medclf.errors import InputError, some
 from medclf.events import note, warn
 from medclf.io import layouts, roles
+from medclf.io.pseudonyms import pseudonym
 from medclf.options import Options
 
 FROM = "meta_patient_from"  # option, labels, header, name, folder or none
@@ -38,10 +39,6 @@ _SOURCES = {
 }
 _GUESSES = ("name", "folder")
 _FEW = 10  # up to so many folders may well be sites, magnifications or parts of a download
-_PLACEHOLDER = (
-    r"^(?:anon|anonym\p{L}{0,6}|anonim\p{L}{0,6}|unknown|unbekannt|inconnu|none|null|na|no|"
-    r"removed|redacted|deidentified|deid|default|dummy|empty|x+)?(?:patient|subject)?(?:id|name)?$"
-)
 _PERSONAL = ("PatientName", "PatientBirthDate", "PatientSex")
 
 
@@ -155,7 +152,7 @@ def with_headers(rows: pl.DataFrame, files: Sequence[str | Path | None]) -> pl.D
     cells = [header or [None] * len(names) for header in headers]
     said = pl.DataFrame(cells, schema=dict.fromkeys(names, pl.String), orient="row")
     bare = pl.all().str.to_lowercase().str.replace_all(r"[\W_]+", "")
-    return rows.with_columns(said.select(bare)).with_columns(
+    return rows.with_columns(said.drop(names[0]).select(bare)).with_columns(
         pseudonyms(said[names[0]]).alias(HEADER)
     )
 
@@ -177,7 +174,7 @@ def _header(path: Path) -> list[str | None] | None:
 
 
 def _believed(rows: pl.DataFrame, named: pl.Series) -> pl.Series:
-    """The headers' patients, without placeholders and ids that different people share.
+    """The headers' patients, without the ids that different people share.
 
     Two of name, birth date and sex must differ, since one may be a slip. Where all files have
     one id, one of them is enough, or file names that tell of several patients.
@@ -185,23 +182,16 @@ def _believed(rows: pl.DataFrame, named: pl.Series) -> pl.Series:
     only = rows[HEADER].drop_nulls().n_unique() == 1
     fields = pl.col(f"claim:{field}" for field in _PERSONAL)
     differing = pl.sum_horizontal((fields.drop_nulls().n_unique() > 1).over(HEADER))
-    void = pl.col("claim:id").str.contains(_PLACEHOLDER) | (differing >= (1 if only else 2))
-    if only:
-        several = named.filter(rows[HEADER].is_not_null()).drop_nulls().n_unique() > 1
-        void = void | pl.col("claim:id").str.contains("^0+$") | several
+    several = named.filter(rows[HEADER].is_not_null()).drop_nulls().n_unique() > 1
+    void = (differing >= 1) | several if only else differing >= 2
     believed = rows.select(pl.when(~void).then(HEADER)).to_series()
     if doubted := rows["id"].filter(rows[HEADER].is_not_null() & believed.is_null()).to_list():
-        note(
-            f"The DICOM patient id of {some(doubted, 3)} is a placeholder, or is shared by "
-            "different people. It is not used."
-        )
+        note(f"Different people share the DICOM patient id of {some(doubted, 3)}. It is not used.")
     return believed
 
 
 def pseudonyms(names: pl.Series) -> pl.Series:
-    """The pseudonym that each name would have as a DICOM patient id."""
-    from medclf.io.dicom import pseudonym
-
+    """The pseudonym that each name would have as a DICOM patient id; null for a placeholder."""
     known = {name: pseudonym(name) for name in names.drop_nulls().unique()}
     return names.replace(known) if known else names
 

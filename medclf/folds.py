@@ -49,8 +49,8 @@ def given_split(tested: np.ndarray, groups: np.ndarray) -> Split:
     )
     if 2 * shared.sum() > tested.sum():
         raise InputError(
-            f"{overlap}. Put each patient on one side, or set the split aside: give --ignore split, "
-            "or let `medclf evaluate` draw folds with --folds 10."
+            f"{overlap}. Put each patient on one side, or set the split aside: give --ignore "
+            "split, or let `medclf evaluate` draw folds with --folds 10."
         )
     if shared.any():
         warn(f"{overlap}. They are taken out of the test side, and used for training.")

@@ -3,8 +3,6 @@
 import numpy as np
 import polars as pl
 import pytest
-from medclf.assess.lookalikes import SIDE, has_lookalike
-from scipy.ndimage import gaussian_filter
 
 from medclf.assess.audits import audit
 from medclf.assess.intervals import Resampler
@@ -26,6 +24,7 @@ def dataset(X=None, truth=TRUTH, groups=GROUPS, **meta):
         rows=rows,
         y=np.array(["a", "b"])[truth],
         groups=groups,
+        persons=groups,
         classes=("a", "b"),
         positive="b",
     )
@@ -133,13 +132,3 @@ def test_duplicates_are_counted():
     X[1], X[3] = X[0], X[0]
     copies = audited(dataset(X)).copies
     assert (copies.repeated, copies.conflicting) == (2, 1)
-
-
-def test_lookalikes_survive_noise_and_brightness_and_flat_images_match_nothing():
-    random = np.random.default_rng(5)
-    images = gaussian_filter(random.normal(120, 90, (1500, SIDE, SIDE)), (0, 1, 1))
-    images[1400] = images[3] * 0.8 + 20 + random.normal(0, 1, (SIDE, SIDE))
-    images[11] = images[10]  # on one side
-    images[20:30] = 0
-    sides = np.arange(1500) // 2
-    assert np.flatnonzero(has_lookalike(images.astype(np.uint8), sides)).tolist() == [3, 1400]

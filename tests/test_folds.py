@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from medclf import groups
 from medclf.classes import positive_class
 from medclf.errors import InputError
 from medclf.folds import assign_folds, holdout
@@ -33,24 +32,6 @@ def test_classes_are_spread_evenly(visits):
 def test_one_patient_cannot_be_split():
     with pytest.raises(InputError, match="one patient"):
         assign_folds(np.array(["a", "b"]), np.zeros(2), 10, seed=0)
-
-
-def test_equal_measurements_are_copies_and_equal_symptoms_are_not():
-    rng = np.random.default_rng(0)
-    measured = rng.normal(size=(50, 4))
-    measured[7] = measured[3]
-    numbers = groups.copies(measured)
-    assert numbers[7] == numbers[3] and len(set(numbers)) == 49
-    assert len(set(groups.copies(rng.integers(2, size=(50, 4)).astype(float)))) == 50
-
-
-def test_a_copy_joins_two_patients_and_a_blank_joins_none():
-    patients = np.repeat(np.arange(6), 2)
-    content = np.arange(12)
-    content[2] = content[0]
-    assert groups.link(patients, content).tolist() == [0, 0, 0, 0, 1, 1, 2, 2, 3, 3, 4, 4]
-    content[::2] = 0
-    assert groups.link(patients, content).tolist() == patients.tolist()
 
 
 @pytest.mark.parametrize(

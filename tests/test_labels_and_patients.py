@@ -11,6 +11,7 @@ import soundfile
 from samples import roi, rows_of
 
 import medclf
+from medclf.dataset import PATIENT_FROM
 from medclf.errors import InputError, UsageError
 from medclf.io.collections import read_collection
 from medclf.io.recipes import read_recipe
@@ -18,8 +19,6 @@ from medclf.io.recordings import read_recordings
 from medclf.jobs.demo.scans import dicom_slice
 from medclf.jobs.training_data import options_of
 from medclf.options import Options
-
-FROM = "meta_patient_from"
 
 
 @pytest.fixture(autouse=True)
@@ -56,7 +55,7 @@ def cut(**options):
 
 
 def people(rows):
-    return rows["patient"].n_unique(), *rows[FROM].unique()
+    return rows["patient"].n_unique(), *rows[PATIENT_FROM].unique()
 
 
 @pytest.mark.parametrize(
@@ -106,7 +105,7 @@ def test_a_word_and_a_number_outrank_a_folder(form, source, keys):
 
 
 def test_a_class_called_patient_numbers_no_one():
-    assert {"patient", FROM}.isdisjoint(read(["patient/1", "control/1", "case/2"]).columns)
+    assert {"patient", PATIENT_FROM}.isdisjoint(read(["patient/1", "control/1", "case/2"]).columns)
 
 
 def test_headers_outrank_folders_of_studies():
@@ -137,7 +136,7 @@ def test_one_id_for_all_is_no_id(folder, patient, fields):
     index = cut()
     assert len({row["patient"] for row in index}) == 3
     assert "Doe" not in str(index)
-    assert "header" not in listed().get_column(FROM, default=[])
+    assert "header" not in listed().get_column(PATIENT_FROM, default=[])
 
 
 def test_a_slip_in_one_header_does_not_part_a_patient():
@@ -162,12 +161,12 @@ def test_the_source_of_the_patient_is_carried_through_an_index(options, source):
         roi(f"in/{name}.png", size=8)
     cut(**options)
     rows = rows_of(medclf.features("rois", jobs=1).path)
-    assert {row[FROM] for row in rows} == {source}
+    assert {row[PATIENT_FROM] for row in rows} == {source}
     assert ("patient" in rows[0]) == (source != "none")
 
 
 def test_a_table_outranks_what_an_index_only_guessed():
-    Path("index.csv").write_text(f"path,patient,{FROM}\na.png,a,name\nb.png,b,name\n")
+    Path("index.csv").write_text(f"path,patient,{PATIENT_FROM}\na.png,a,name\nb.png,b,name\n")
     options = Options.of({"labels": tables("file,patient,label\na,P,x\nb,P,y\n")})
     assert people(read_collection("index.csv", "image", options).rows) == (1, "labels")
 

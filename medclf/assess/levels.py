@@ -56,8 +56,8 @@ def find_levels(data: Dataset, division: Division, outcome: Outcome, *, seed: in
     for name, column in pooling.LEVELS.items():
         if column not in data.rows.columns:
             continue
-        named = name == "patient" and data.persons is not None
-        numbers = data.persons if named else value_numbers(data.rows[column])
+        persons = data.persons if name == "patient" else None
+        numbers = value_numbers(data.rows[column]) if persons is None else persons
         # Two patients may each have a recording of the same name.
         numbers = numbers * len(data) + np.unique(data.groups, return_inverse=True)[1]
         keys = numbers[division.tested] * division.repeats + division.repeat_numbers

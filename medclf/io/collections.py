@@ -10,6 +10,7 @@ from typing import Literal
 
 import polars as pl
 
+from medclf.dataset import PATIENT_FROM
 from medclf.errors import InputError, some
 from medclf.events import note, warn
 from medclf.io import layouts, patients, recipes, roles
@@ -100,7 +101,7 @@ def identified(files: Collection, kind: Kind, options: Options) -> Collection:
             f"{len(lacking):,} file(s) name no patient and count as one each ({some(lacking, 3)})."
         )
         rows = rows.with_columns(
-            pl.col("patient").fill_null(pl.col("id")), pl.col(patients.FROM).fill_null("name")
+            pl.col("patient").fill_null(pl.col("id")), pl.col(PATIENT_FROM).fill_null("name")
         )
     counts = [f"{len(rows):,} {kind} file(s)"] + [
         f"{rows[column].drop_nulls().n_unique():,} {plural}"

@@ -14,7 +14,7 @@ from pydicom.pixels.processing import apply_color_lut
 
 from medclf.errors import InputError
 from medclf.io.dicom_codecs import CODECS, PLUGIN
-from medclf.io.pixels import by_type, check_size, hounsfield, luma, reading
+from medclf.io.pixels import by_type, check_size, hounsfield, luma
 from medclf.io.pseudonyms import pseudonym as pseudonym
 from medclf.window import AIR, Grey
 
@@ -109,10 +109,3 @@ def open_slice(path: Path) -> Dataset:
             "Cut it into patches with `medclf rois`."
         )
     return dataset
-
-
-def read_patient(path: Path) -> str | None:
-    """The pseudonym of a file's patient, read without its pixels."""
-    with reading(path, "DICOM file"):
-        patient_id = open_dicom(path, pixels=False).get("PatientID")
-    return pseudonym(patient_id)  # outside `reading`: a missing key is no fault of the file

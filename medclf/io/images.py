@@ -68,13 +68,6 @@ def is_dicom(path: Path) -> bool:
     return path.name.upper() != "DICOMDIR" and image_format(path) == "DICOM"
 
 
-def dicom_patient(path: Path) -> str | None:
-    """A stable pseudonym for the patient id in a DICOM file, or None if it has no id."""
-    from medclf.io.dicom import read_patient
-
-    return read_patient(path)
-
-
 def read_grey(path: Path) -> Grey:
     """Read one image as (rows, columns), never clipped or stretched.
 

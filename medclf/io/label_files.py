@@ -9,6 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
+from medclf.dataset import KEY
 from medclf.errors import InputError, some
 from medclf.events import note, warn
 from medclf.io import patients, roles
@@ -226,14 +227,14 @@ def described(
         name = column.name
         if name in used or (name == "patient" and name == people[0]):
             continue
-        if name.startswith(patients.KEY):
+        if name.startswith(KEY):
             keys.append(cell_text(column))
         elif roles.describes(name) and not (name in people or (skip and name.lower() == "id")):
             continue
         elif name not in people and _is_fact(column) and not _names_someone(column, names):
             facts.append(name)
         elif not re.search(_CLASS, name):
-            keys.append(cell_text(column).alias(patients.KEY + name))
+            keys.append(cell_text(column).alias(KEY + name))
     if facts:
         options = Options(confounders=tuple(facts))
         carried = table_of(Cells(cells.name, cells.frame.select(facts)), options, expected=())

@@ -9,14 +9,12 @@ from pathlib import Path
 
 import polars as pl
 
+from medclf.dataset import KEY, PATIENT_FROM
 from medclf.errors import InputError, some
 from medclf.events import note, warn
 from medclf.io import layouts, roles
 from medclf.io.pseudonyms import pseudonym
 from medclf.options import Options
-
-FROM = "meta_patient_from"  # option, labels, header, name, folder or none
-KEY = "meta_key_"  # begins the name of a carried column that may identify someone
 
 OPTION = "claim:option"  # the column of --patient, or the patient level of --layout
 LISTED = "claim:listed"  # the patient column of a table that lists the files
@@ -49,23 +47,23 @@ def choose_patients(rows: pl.DataFrame, options: Options, *, hide: bool = False)
     but would join further files are carried on as keys. With `hide`, a patient or key taken from
     the name or folder of a file that has a DICOM patient id becomes a pseudonym.
     """
-    declared = FROM in rows and (rows[FROM] == "none").all()
+    declared = PATIENT_FROM in rows and (rows[PATIENT_FROM] == "none").all()
     asked = options.patient or options.patient_pattern or LABELS in rows
-    plain = rows.select(pl.exclude("^claim:.*$", FROM))
+    plain = rows.select(pl.exclude("^claim:.*$", PATIENT_FROM))
     if options.no_patients or (declared and not asked):
-        return plain.with_columns(pl.lit("none").alias(FROM))
+        return plain.with_columns(pl.lit("none").alias(PATIENT_FROM))
     claims = _claims(rows, options, hide=hide)
     if claims.is_empty():
         return plain
     sources = {name: pl.lit(source) for name, source in _SOURCES.items()}
-    if FROM in rows:  # what an earlier step guessed stays a guess
-        earlier = rows[FROM].cast(pl.String).replace("none", None)
+    if PATIENT_FROM in rows:  # what an earlier step guessed stays a guess
+        earlier = rows[PATIENT_FROM].cast(pl.String).replace("none", None)
         sources[LISTED] = pl.lit(earlier.fill_null("labels"))
     patient, source = claims.select(
         pl.coalesce(claims.columns).alias("patient"),
         pl.coalesce(
             pl.when(pl.col(name).is_not_null()).then(sources[name]) for name in claims.columns
-        ).alias(FROM),
+        ).alias(PATIENT_FROM),
     )
     lost = [
         claim.alias(KEY + claim.name.removeprefix("claim:"))
@@ -99,7 +97,11 @@ def _claims(rows: pl.DataFrame, options: Options, *, hide: bool) -> pl.DataFrame
         for name in found.keys() & {_NAME, _CASE, FOLDER} if hide else ():
             found[name] = pseudonyms(found[name]).zip_with(rows[HEADER].is_not_null(), found[name])
     order = [name for name in _SOURCES if name in found and found[name].count()]
-    if {LISTED, LABELS} <= set(order) and FROM in rows and rows[FROM].is_in(_GUESSES).all():
+    if (
+        {LISTED, LABELS} <= set(order)
+        and PATIENT_FROM in rows
+        and rows[PATIENT_FROM].is_in(_GUESSES).all()
+    ):
         order.insert(order.index(LABELS), order.pop(order.index(LISTED)))
     if FOLDER in order:
         labels = rows.get_column("label", default=None)

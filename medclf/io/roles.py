@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
+from medclf.dataset import KEY
 from medclf.errors import InputError, some
 from medclf.events import note
 from medclf.io.cells import Cells
@@ -65,7 +66,11 @@ def _key(name: str) -> str:
 def require(cells: Cells, wanted: str, option: str) -> str:
     """The column that an option names, also if medclf has since made it a `meta_*` column."""
     columns = cells.frame.columns
-    if found := find(columns, wanted) or find(columns, meta_name(wanted)):
+    if (
+        found := find(columns, wanted)
+        or find(columns, meta_name(wanted))
+        or find(columns, KEY + wanted)
+    ):
         return found
     raise InputError(
         f"{cells.name} has no column '{wanted}' for {option}. It has: {some(columns, 30)}."
@@ -91,7 +96,7 @@ def patient_columns(cells: Cells, options: Options) -> list[str]:
         for column in cells.frame.columns
         if re.fullmatch(pattern, column, re.IGNORECASE) and column not in options.label
     ]
-    if options.patient == NO_PATIENT:
+    if options.no_patients:
         return named
     if options.patient:
         return [require(cells, options.patient, "--patient"), *named]
@@ -106,7 +111,7 @@ def names_people(column: str) -> bool:
 
 
 def holds_names(column: str, values: Sequence[str], codes: np.ndarray) -> bool:
-    """Whether a nominal column holds people's names: by its header, or as `Anna Smith` is written."""
+    """Whether a nominal column holds people's names, by its header or by how they are written."""
     if _PERSONAL.fullmatch(column):
         return True
     words = (re.findall(r"[^\s,.]+", value) for value in values)

@@ -170,7 +170,7 @@ def _owners(path: Path, frame: pl.DataFrame, scans: ScanSet) -> list[int]:
         name = bare_name(cell.replace("\\", "/").rstrip("/"))
         found = aliases.get(name) or aliases.get(name.rpartition("/")[2], set())
         if not found and any(source.patient for source in scans.sources):
-            from medclf.io.dicom import pseudonym
+            from medclf.io.pseudonyms import pseudonym
 
             found = aliases.get(pseudonym(cell) or "", set())
         if len(found) != 1:

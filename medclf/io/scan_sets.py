@@ -8,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
+from medclf.dataset import PATIENT_FROM
 from medclf.errors import InputError, some
 from medclf.events import note, warn
 from medclf.io import layouts, patients, roles
@@ -74,7 +75,7 @@ def read_scan_set(source: Path, options: Options) -> ScanSet:
     rows = patients.choose_patients(with_labels(rows, options), options, hide=True)
     if "patient" not in rows:
         rows = rows.with_columns(pl.lit(None, pl.String).alias("patient"))
-    elif len(by_folder := rows["id"].filter(rows[patients.FROM] == "folder")):
+    elif len(by_folder := rows["id"].filter(rows[PATIENT_FROM] == "folder")):
         note(f"Each top folder is one patient, as of {some(by_folder, 3)}. If not, give --layout.")
     return ScanSet(root, sources, rows, failures)
 

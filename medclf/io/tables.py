@@ -133,7 +133,7 @@ def table_of(
     patients = roles.patient_columns(cells, options)
     carried = [roles.require(cells, name, "--confounders") for name in options.confounders]
     reader = Reader(cells.name, frame)
-    patient = [] if options.patient == roles.NO_PATIENT else patients[:1]
+    patient = [] if options.no_patients else patients[:1]
     rows = _describing(cells, options, patient, beside)
     for name in frame.columns:
         if (name in carried or name.lower().startswith("meta_")) and name not in labels:
@@ -189,7 +189,7 @@ def _describing(
         )
     elif patient:
         rows["patient"] = as_text(frame[patient[0]])
-    elif options.patient != roles.NO_PATIENT and rows["id"].is_duplicated().any():
+    elif not options.no_patients and rows["id"].is_duplicated().any():
         note(f"{cells.name}: ids repeat, so rows with one id count as one patient.")
         rows["patient"] = rows["id"]
     if found["split"] and found["split"] not in options.label:

@@ -153,9 +153,7 @@ def _load(
     reducers = grid.reducers or ("none",)
     if saved:
         plan, data = own_training(saved, run)
-        note(
-            f"No test set: the recipe of {saved.path} is fitted and tested anew on {data.table.name}."
-        )
+        note(f"No test set: the recipe of {saved.path} is tested anew on {data.table.name}.")
         for key, value in run.options.reading().items():
             if key != "confounders" and value != getattr(data.options, key):
                 option = f"--{key.replace('_', '-')}"

@@ -11,11 +11,11 @@ import polars as pl
 
 from medclf.ct.classes import parse_classes
 from medclf.ct.tiles import Tiling
+from medclf.dataset import PATIENT_FROM
 from medclf.errors import InputError, UsageError, some
 from medclf.events import note, warn
 from medclf.io.collections import INDEX
 from medclf.io.outputs import FolderOutput
-from medclf.io.patients import FROM
 from medclf.io.recipes import file_hash, new_recipe, text_hash
 from medclf.io.scan_labels import Points, pair_masks, read_points
 from medclf.io.scan_sets import ScanSet, file_name, read_scan_set
@@ -112,13 +112,17 @@ def _facts(
         note(f"{name} is called {scan}.")
     if options.no_patients:
         return rows.drop("id", "patient").to_dicts()
-    source = pl.col(FROM) if FROM in rows else pl.lit(None, pl.String)
+    source = pl.col(PATIENT_FROM) if PATIENT_FROM in rows else pl.lit(None, pl.String)
     stated = pl.lit(pl.Series([listed.get(at) for at in used], dtype=pl.String))
     # The table does not overrule an option, and a pseudonym is never undone.
     taken = stated.is_not_null() & ~source.is_in(["option", "header"]).fill_null(False)
     rows = rows.with_columns(
         pl.when(taken).then(stated).otherwise("patient").alias("patient"),
-        pl.when(taken).then(pl.lit("labels")).otherwise(source).fill_null("name").alias(FROM),
+        pl.when(taken)
+        .then(pl.lit("labels"))
+        .otherwise(source)
+        .fill_null("name")
+        .alias(PATIENT_FROM),
     )
     unknown = rows.filter(pl.col("patient").is_null())["id"]
     if len(unknown) and len(rows) > 1:

@@ -36,6 +36,8 @@ from medclf.learn.pipeline import Pipeline
 from medclf.learn.plan import Plan
 from medclf.study.overlap import TrainingRecord, apart_from_training
 
+_LAID_OUT = ("patient", "patient_pattern", "label_pattern")
+
 
 def own_training(model: Model, run: Run) -> tuple[Plan, TrainingData]:
     """The plan of a model and the data that it was trained on, to be cross-validated."""
@@ -63,13 +65,10 @@ def load_test(
     """A test set, a data set for each of the model's labels, and whether overlap was ruled out."""
     record = _record(model)
     known = _training_record(model, record, run, external=external)
-    if record:  # a test set is mostly laid out as the training set was
-        pattern = run.options.patient_pattern or record["reading"].get("patient_pattern")
-        patient = run.options.patient or record["reading"].get("patient")
-        if not external:
-            run = replace(
-                run, options=replace(run.options, patient=patient, patient_pattern=pattern)
-            )
+    if record and not external:  # a test set is mostly laid out as the training set was
+        options, reading = run.options, record["reading"]
+        inherited = {key: getattr(options, key) or reading.get(key) for key in _LAID_OUT}
+        run = replace(run, options=replace(options, **inherited))
     table = with_fingerprints(read_for(model, source, run), run.options)
     columns = label_columns(table)
     if len(columns) != len(model.pipelines):

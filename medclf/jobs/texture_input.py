@@ -96,4 +96,6 @@ def _series(root: Path, mask: Path, options: Options) -> Images:
     if any(WHOLE not in masks for masks in paired.values()):
         raise InputError(f"{mask} holds masks of volumes and of slices. Keep one kind.")
     tasks = [scan_task(scans.sources[at], masks) for at, masks in paired.items()]
-    return Images(scans.rows[list(paired)], tasks + failed_tasks(scans.failures))
+    rows = scans.rows[list(paired)]
+    known = rows.select(column.name for column in rows if column.count())
+    return Images(known, tasks + failed_tasks(scans.failures))

@@ -50,7 +50,7 @@ def _patients(study: Study) -> Iterator[Finding]:
     if not study.division.checked:
         yield Finding(
             "The model came without the record of its training set, so overlap with it could not "
-            "be checked: neither shared patients nor copies. The scores hold only if there is none.",
+            "be checked: neither shared patients nor copies. The scores assume there is none.",
             warning=True,
         )
 

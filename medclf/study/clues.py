@@ -51,7 +51,7 @@ class Clues:
 
     @cached_property
     def texts(self) -> dict[str, pl.Series]:
-        """The columns that neither predict nor have a role, by the names that the user gave them."""
+        """The columns that neither predict nor have a role, under the user's names for them."""
         carried = [column for column in self.rows if column.name.startswith(KEY)]
         return {c.name.removeprefix(KEY): c.cast(str) for c in carried}
 
@@ -65,10 +65,10 @@ class Clues:
 
     @cached_property
     def files(self) -> np.ndarray:
-        """A number from 0 for each row, shared by the segments of one recording."""
-        if "meta_recording" not in self.rows:
-            return np.arange(len(self.y))
-        return np.unique(value_numbers(self.rows["meta_recording"]), return_inverse=True)[1]
+        """A number from 0 for each row, shared by the parts of one recording or scan."""
+        whole = self.rows.select("^meta_(recording|scan)$").get_columns()
+        numbers = value_numbers(whole[0]) if whole else np.arange(len(self.y))
+        return np.unique(numbers, return_inverse=True)[1]
 
     def named_sites(self) -> dict[str, pl.Series]:
         """The predictors that are called a site or a device, and are codes of one."""

@@ -61,7 +61,7 @@ class Key:
         """Whether some value lies in two groups."""
         codes, groups = self.codes[self.codes > 0], groups[self.codes > 0].astype(np.uint64)
         values, pairs = (np.count_nonzero(np.diff(np.sort(c))) for c in (codes, codes + groups))
-        return pairs > values
+        return bool(pairs > values)
 
     def agreement(self, pairs: Pairs, groups: np.ndarray, strata: np.ndarray) -> Agreement:
         """Whether nearest rows share the key more often than other rows of their class do."""
@@ -107,7 +107,7 @@ class Key:
         # sorted by class, and then each id's rows stand together.
         firsts = np.unique(self.quantities, return_index=True)[1]
         in_blocks = np.count_nonzero(np.diff(self.numbers)) < 1.1 * self.count
-        return in_blocks or purity(np.arange(len(firsts)) // 2, y[firsts]) < 0.5
+        return bool(in_blocks) or purity(np.arange(len(firsts)) // 2, y[firsts]) < 0.5
 
     def _is_quantity(self, pairs: Pairs) -> bool:
         """Whether neighbours have the next value nearly as often as the same one."""

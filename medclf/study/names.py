@@ -1,10 +1,12 @@
-"""Ids and file names as runs of tokens, in which case, punctuation and leading zeros do not count."""
+"""Ids and file names as runs of tokens, without case, punctuation or leading zeros."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+
+from medclf.io.label_keys import spelt
 
 MOST_CHARACTERS = 200
 MOST_TOKENS = 12  # from either end of a name
@@ -116,18 +118,15 @@ def person_codes(ids: pl.Series) -> np.ndarray:
 
     `P-007`, `p7` and `P 7` are one, and so are `123-456` and `123456`. `1-11` and `11-1` are two.
     """
-    spelt = Names(ids)
-    codes = spelt.codes(spelt.whole)
-    if not ids.str.contains(r"\d\W+\d|\p{L}[\W_]+\p{L}|\d_+\d").any():
-        return codes
-    joined = Names(ids.str.replace(r"^(\d+)[.,]0+$", "${1}").str.replace_all(r"[\W_]+", ""))
-    unpunctuated = joined.codes(joined.whole)
-    return np.where(np.isin(unpunctuated, codes), unpunctuated, codes)
+    names = spelt(ids)
+    unpunctuated = spelt(ids.str.replace(r"\.0+$", "").str.replace_all(r"[\W_]+", ""))
+    names = unpunctuated.zip_with(unpunctuated.is_in(names.drop_nulls().implode()), names)
+    return names.rank("dense").fill_null(0).to_numpy().astype(np.uint64)
 
 
 def numbered(codes: np.ndarray) -> np.ndarray:
     """Codes as numbers from 0, in the order of their first rows; each 0 is a value of its own."""
-    own = np.arange(1, len(codes) + 1, dtype=np.uint64)
+    own = ~np.arange(len(codes), dtype=np.uint64)  # from the largest down, which no code is
     _, firsts, numbers = np.unique(np.where(codes, codes, own), True, True)
     return firsts.argsort().argsort()[numbers]
 

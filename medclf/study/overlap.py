@@ -39,7 +39,7 @@ class TrainingRecord:
 
     @classmethod
     def of(cls, datasets: list[Dataset]) -> Self:
-        """Remember the samples of all the data sets, one for each label, that a model was fitted to."""
+        """Remember the samples that a model was fitted to, given as a data set for each label."""
         first = datasets[0]
         scaling = Scaling.of(first.measures)
         samples = pl.concat([_samples(data, scaling) for data in datasets], how="diagonal")

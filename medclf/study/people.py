@@ -23,7 +23,11 @@ from medclf.study.names import numbered, person_codes
 
 MOST_KEYS = 4
 SITE_SIZE = 8  # the people whom one value must hold, on average, to be a site
-_DECLARED = {"option": "the option given", "labels": "the labels file", "header": "the headers"}
+_DECLARED = {
+    "option": "the option that names them",
+    "labels": "the labels file",
+    "header": "the headers",
+}
 _GUESSED = {"folder": "their folders", "name": "their files' names"}
 
 
@@ -59,6 +63,7 @@ class _Search:
         self.candidates: list[Key] = []
         self.sites: dict[str, pl.Series] = {}
         self.runs: Runs | None = None
+        self.column = clues.patient_column
         self._forget()
 
     def _forget(self) -> None:
@@ -135,14 +140,14 @@ class _Search:
     def _join(self, key: Key, reason: str) -> bool:
         """Join on a key, unless it cuts across the people so far and would merge most of them.
 
-        Then the two cannot both be patients, and a guess gives way to a key that keeps better to
-        one label, since that is the one which can leak.
+        Then the two cannot both be patients. Those so far give way only if their labels are mixed
+        as by chance while the key's are not, so that the key alone can leak.
         """
         joined, y = link(self.persons, key.numbers), self.clues.y
         before, after = self.persons.max() + 1, joined.max() + 1
         if after <= max(min(before, key.count) / 2, 1):
-            declared = self.clues.authority in _DECLARED
-            if declared or purity(key.numbers, y) < purity(self.persons, y) + 0.25:
+            harmless = self.clues.authority != "option" and purity(self.persons, y) < 0.1
+            if not harmless or purity(key.numbers, y) < 0.35:
                 return False
             if self.patients is not None and self.clues.authority == "folder":
                 self.sites["folder"] = self.patients
@@ -152,6 +157,7 @@ class _Search:
             return False
         if self.patients is None or after == key.count < before:
             others = self.clues.rows["id"] if self.patients is None else self.patients
+            self.column = key.column or self.column
             self.patients, self.reasons = key.names.written(key.span).fill_null(others), []
         if key.predictor is not None:
             self.evidence.leave_out(key.predictor)
@@ -191,7 +197,7 @@ class _Search:
             known=bool(self.reasons or self.runs) or clues.authority == roles.NO_PATIENT,
             source=self.runs.reason if self.runs else " and ".join(self.reasons),
             keys=tuple(key.title for key in self.keys),
-            column=clues.patient_column,
+            column=self.column,
             copied_pictures=self.copies.copied_pictures,
         )
         return Found(

@@ -1,4 +1,4 @@
-"""The search for patients on synthetic rows and pictures: seconds, and peak memory beside the data."""
+"""The search for patients on synthetic rows and pictures: seconds, and peak memory."""
 
 import tracemalloc
 

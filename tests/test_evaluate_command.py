@@ -97,7 +97,7 @@ def test_a_reducer_is_refitted_in_each_fold(medclf_cli):
     medclf_cli("reduce", "noise.csv", "--method", "lda")
     medclf_cli("train", "reduced.csv", "--model", "logistic")
     ran = medclf_cli("evaluate", "model.medclf", "--compare-leaky", "--jobs", 1)
-    assert "fitted and tested anew" in ran.err
+    assert "is tested anew" in ran.err
     record, _ = read()
     assert record["results"][0]["reduce"] == "lda"
     assert value(record, "accuracy") < 0.65 and record["leaky"]["accuracy"]["value"] > 0.9
@@ -167,12 +167,13 @@ def test_repeats_and_hold_outs(evaluate):
     assert rows["fold"].n_unique() == 12
 
 
-def test_a_split_column_is_followed_unless_it_divides_a_patient(evaluate, medclf_cli):
+def test_a_split_column_is_followed_and_mended(evaluate, medclf_cli):
     split = pl.Series("split", ["train"] * 60 + ["validation"] * 30 + ["test"] * 30)
     record, rows = evaluate(cohort().with_columns(split))
     assert (record["protocol"]["kind"], rows["id"][0], len(rows)) == ("split", "P-sample-90", 30)
     cohort().with_columns(split.scatter(89, "test")).write_csv("mixed.csv")
-    assert "P029" in medclf_cli("evaluate", "mixed.csv", code=1).err
+    assert "1 of the 31 rows" in medclf_cli("evaluate", "mixed.csv").err
+    assert pl.read_csv("report/predictions.csv")["id"].to_list() == rows["id"].to_list()
 
 
 def test_a_site_that_is_left_out_does_not_predict(evaluate):

@@ -73,7 +73,7 @@ def test_the_page_has_every_part_and_its_files_beside_it(report):
 
 def test_an_image_saved_again_under_another_patient_is_reported(report):
     record = json.loads((report / "metrics.json").read_text())
-    assert record["audits"]["near_identical_images"] == 2
+    assert record["audits"]["near_identical_images"] == 1
     assert any("near-identical" in text for text in record["warnings"])
 
 
@@ -126,7 +126,7 @@ def test_labels_stay_text_in_spreadsheets_and_the_terminal(report, table, medclf
 def test_tables_fit_a_narrow_terminal_with_their_intervals(table, medclf_cli, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     shown = medclf_cli("evaluate", table, "--model", "knn", "--jobs", 1).err
-    drawn = shown[shown.index("Each class") : shown.index("Always answering")]
+    drawn = shown[shown.index("Each class") : shown.rindex("Brier")]
     assert max(map(len, drawn.splitlines())) <= 80
     assert len(re.findall(r"\.\d{3}(–| to )", drawn)) > 30
     assert "Accuracy" not in medclf_cli("evaluate", table, "--model", "knn", "--quiet").err

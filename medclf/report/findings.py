@@ -159,8 +159,9 @@ def _copies(study: Study) -> Iterator[Finding]:
         yield Finding(text, warning=True)
     if pictures:
         yield Finding(
-            f"Pictures that repeat another, as it was or flipped, resized or saved again: "
-            f"{pictures:,}. Each was kept on the same side as its original."
+            f"Pictures that are near-identical to another, perhaps flipped, resized or saved "
+            f"again: {pictures:,}. Each was kept on the same side as its original.",
+            warning=True,
         )
     elif pictures is not None:
         yield Finding("No picture is another one flipped, resized or saved again.")

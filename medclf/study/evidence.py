@@ -60,7 +60,9 @@ class Evidence:
         return [(key, f"the nearest row shares it for {shown[key]}") for key in ranked] + [
             (key, "each value keeps to one label")
             for key in keys
-            if key not in shown and key.fixes_labels(y)
+            if key not in shown
+            and not (key.span.title and "patient" in self.clues.rows)
+            and key.fixes_labels(y)
         ]
 
     def for_runs(self, groups: np.ndarray) -> Runs | None:

@@ -9,10 +9,10 @@ import polars as pl
 from harness import data_folder
 
 import medclf
+from medclf.core.window import Grey
 from medclf.ct.lungs import find_lungs
 from medclf.io.images import read_mask
 from medclf.io.scans import find_scans, read_scan
-from medclf.window import Grey
 
 CLASSES = ("normal", "ground_glass", "consolidation")
 FOLDS = 5

@@ -12,10 +12,10 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from medclf import folds, metrics
 from medclf.assess.comparison import compare_with_best, score_of_picking
 from medclf.assess.intervals import Resampler
 from medclf.assess.scoring import Outcome, Predictions, Scores
+from medclf.core import folds, metrics
 
 METRICS = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "f1", "d", "mcc", "auc")
 

@@ -20,7 +20,7 @@ import medclf
 from medclf.assess.comparison import compare_with_best
 from medclf.assess.intervals import Resampler
 from medclf.assess.scoring import Outcome, Predictions, Scores, class_numbers
-from medclf.folds import holdout
+from medclf.core.folds import holdout
 
 SOUND_TASKS = {"sprsound": ("abnormal", "auc"), "icbhi": ("chronic", "balanced_accuracy")}
 

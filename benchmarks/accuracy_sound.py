@@ -15,7 +15,7 @@ from harness import data_folder
 import medclf
 from medclf.assess.intervals import Resampler
 from medclf.assess.scoring import Outcome, Predictions, Scores
-from medclf.jobs.sound_batch import signals
+from medclf.sound.batch import signals
 from medclf.sound.conditioning import BAND, RATE
 from medclf.sound.decomposition import choose, decompose
 from medclf.sound.sifting import emd

@@ -8,7 +8,7 @@ import numpy as np
 from harness import data_folder
 
 import medclf
-from medclf.jobs.demo import patterns
+from medclf.texture import demo as patterns
 from medclf.texture.sets import Settings, measure
 
 SETS = ("classic", "lung", "ibsi", "classic,lung")

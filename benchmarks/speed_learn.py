@@ -14,9 +14,9 @@ import polars as pl
 from harness import MEDCLF, Row, best_time, command_time, data_folder
 from sklearn.datasets import make_classification
 
+from medclf.core.options import Options
 from medclf.io.tables import read_table, write_table
 from medclf.learn.auto import Auto
-from medclf.options import Options
 
 WEKA = ["java", "-cp", "/usr/share/java/weka.jar"]
 STEP_AIC = """

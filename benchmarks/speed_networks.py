@@ -16,7 +16,7 @@ from sklearn.datasets import make_classification
 from torch.utils.data import DataLoader, Dataset
 from torchvision.transforms import v2
 
-from medclf import events
+from medclf.core import events
 from medclf.deep.cache import shared_cache
 from medclf.deep.classifiers import Cnn, LightCnn, Transfer
 from medclf.deep.devices import pick_device

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from harness import Row, best_time
 
-from medclf.dataset import FINGERPRINT, KEY, numbered_columns
-from medclf.fingerprints import fingerprints
+from medclf.core.dataset import FINGERPRINT, KEY, numbered_columns
+from medclf.core.fingerprints import fingerprints
 from medclf.study.clues import Clues
 from medclf.study.people import find_people
 

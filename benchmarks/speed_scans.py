@@ -7,7 +7,7 @@ import pydicom
 from harness import Row, data_folder, time_and_peak
 
 import medclf
-from medclf.jobs.demo import scans
+from medclf.ct import demo as scans
 
 REPEATS = 20
 

@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from medclf.io.scalograms import COLOUR_MAPS
 from medclf.jobs.scalogram import draw_segment
-from medclf.jobs.sound_batch import signals
+from medclf.sound.batch import signals
 from medclf.sound.conditioning import BAND, RATE
 from medclf.sound.sifting import emd as our_emd
 from medclf.sound.transform import frequencies, levels

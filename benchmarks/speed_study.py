@@ -17,13 +17,13 @@ from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
 
 import medclf
-from medclf import folds
 from medclf.assess.protocols import Protocol
 from medclf.assess.trials import Candidate, run_trials
-from medclf.jobs.batch import Run
-from medclf.jobs.training_data import load_training
+from medclf.core import folds
+from medclf.core.options import Options
+from medclf.io.batch import Run
 from medclf.learn.plan import Plan, Reduction
-from medclf.options import Options
+from medclf.study.training import load_training
 
 MODELS = ("knn", "gmm", "svm", "ann")
 REDUCERS = ("none", "pca", "lda", "forward", "backward", "stepwise")

@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 from harness import MEDCLF, Row, best_time, command_time, data_folder
 
+from medclf.core.window import apply_window
 from medclf.io.images import encode_patch, read_grey
 from medclf.texture.sets import Settings, measure
-from medclf.window import apply_window
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT / "tests"))

@@ -10,11 +10,10 @@ One function a command. Each returns an `Output`, which the next one takes as it
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from medclf.errors import InputError, MedclfError, UsageError
-from medclf.version import __version__
+from medclf.core.errors import InputError, MedclfError, UsageError
+from medclf.core.version import __version__
 
 if TYPE_CHECKING:
-    from medclf.jobs.demo.tour import demo
     from medclf.jobs.describe import describe
     from medclf.jobs.evaluate import evaluate
     from medclf.jobs.features import features
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
     from medclf.jobs.rois import rois
     from medclf.jobs.scalogram import scalogram
     from medclf.jobs.thermo_rules import thermo_rules
+    from medclf.jobs.tour import demo
     from medclf.jobs.train import train
 
 __all__ = [
@@ -48,5 +48,5 @@ if not TYPE_CHECKING:
         """Import a job when it is first asked for."""
         if name not in __all__:
             raise AttributeError(f"module 'medclf' has no attribute '{name}'")
-        module = "demo.tour" if name == "demo" else name
+        module = "tour" if name == "demo" else name
         return getattr(import_module(f"medclf.jobs.{module}"), name)

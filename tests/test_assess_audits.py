@@ -8,8 +8,8 @@ from medclf.assess.audits import audit
 from medclf.assess.intervals import Resampler
 from medclf.assess.protocols import Protocol
 from medclf.assess.scoring import Outcome, Predictions, Scores
-from medclf.dataset import Dataset, numbered_columns
-from medclf.errors import InputError, UsageError
+from medclf.core.dataset import Dataset, numbered_columns
+from medclf.core.errors import InputError, UsageError
 
 GROUPS = np.repeat(np.arange(60), 3)
 TRUTH = GROUPS % 2

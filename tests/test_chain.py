@@ -13,8 +13,8 @@ from samples import clinic, roi, rois, rows_of, saved, shell
 
 import medclf
 from medclf.cli.terminal import harmless
-from medclf.lazy import load
-from medclf.options import Options, Shared
+from medclf.core.lazy import load
+from medclf.core.options import Options, Shared
 
 
 def test_the_main_job_through_pipes(tmp_path):

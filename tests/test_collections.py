@@ -1,9 +1,9 @@
 import pytest
 from samples import roi
 
-from medclf.errors import InputError
+from medclf.core.errors import InputError
+from medclf.core.options import Options
 from medclf.io.collections import read_collection
-from medclf.options import Options
 
 
 @pytest.fixture

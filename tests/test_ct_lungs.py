@@ -3,6 +3,7 @@ import pytest
 from scipy import ndimage
 from skimage import exposure, morphology
 
+from medclf.core.window import Grey, apply_window
 from medclf.ct.lungs import find_lungs, study_lungs, whole_lungs
 from medclf.ct.mapping import pixel_probabilities
 from medclf.ct.phantom import chest_phantom
@@ -11,7 +12,6 @@ from medclf.ct.shapes import hull
 from medclf.ct.tiles import Tiling, equalised, pure_tiles
 from medclf.io.images import read_grey, read_mask
 from medclf.io.scans import find_scans, read_scan
-from medclf.window import Grey, apply_window
 
 
 def dice(a, b):

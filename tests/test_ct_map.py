@@ -7,11 +7,11 @@ import pytest
 from PIL import Image
 
 import medclf
+from medclf.core.errors import InputError
+from medclf.core.window import apply_window
+from medclf.ct import demo as scans
 from medclf.ct.phantom import PATTERNS, chest_phantom
-from medclf.errors import InputError
 from medclf.io.images import read_grey, read_mask
-from medclf.jobs.demo import scans
-from medclf.window import apply_window
 
 NEW = chest_phantom(0)  # the demo's new scan
 NAMES = np.array(["normal", *PATTERNS.values()])

@@ -8,12 +8,12 @@ import pytest
 from PIL import Image
 
 import medclf
+from medclf.core.errors import InputError, UsageError
+from medclf.core.window import apply_window
+from medclf.ct import cutting as roi_cutting
+from medclf.ct.demo import axial_affine, dicom_slice
 from medclf.ct.phantom import chest_phantom
-from medclf.errors import InputError, UsageError
 from medclf.io.images import read_grey
-from medclf.jobs import roi_cutting
-from medclf.jobs.demo.scans import axial_affine, dicom_slice
-from medclf.window import apply_window
 
 PHANTOM = chest_phantom(1, slices=2, side=128)
 CLASSES = "1=ground_glass,2=consolidation,3=emphysema"

@@ -6,10 +6,10 @@ import pytest
 from PIL import Image
 from pydicom.dataset import Dataset
 
-from medclf.errors import InputError
+from medclf.core.errors import InputError
+from medclf.ct.demo import axial_affine, dicom_slice
 from medclf.io.masks import MaskFolder, read_labels
 from medclf.io.scans import find_scans, read_scan
-from medclf.jobs.demo.scans import axial_affine, dicom_slice
 
 SPACING = (2.5, 0.7, 0.8)
 VOLUME = np.random.default_rng(0).integers(-1024, 500, (5, 12, 16)).astype(np.int16)

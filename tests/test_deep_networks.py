@@ -7,10 +7,10 @@ from PIL import Image
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
-from medclf import events
-from medclf.errors import InputError, MedclfError, UsageError
+from medclf.core import events
+from medclf.core.errors import InputError, MedclfError, UsageError
+from medclf.core.options import Options
 from medclf.learn.state import pack, unpack
-from medclf.options import Options
 
 torch = pytest.importorskip("torch")
 

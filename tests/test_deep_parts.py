@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from medclf.errors import InputError, UsageError
+from medclf.core.errors import InputError, UsageError
 from medclf.io.scalograms import COLOUR_MAPS, encode
 
 torch = pytest.importorskip("torch")

@@ -16,10 +16,10 @@ import pytest
 from samples import MEDCLF, clinic, rois, saved, shell
 
 import medclf
-from medclf import parallel
+from medclf.core import parallel
+from medclf.core.options import Options
 from medclf.io.outputs import FileOutput, FolderOutput
 from medclf.io.recipes import new_recipe
-from medclf.options import Options
 
 
 @pytest.fixture(scope="module")
@@ -132,7 +132,7 @@ def test_a_full_disk_leaves_no_half_file(tmp_path, inputs):
 
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     (tmp_path / "loop.py").write_text(
-        "from medclf.compiled import kernel\nprint(kernel(lambda x: x + 1)(2))\n"
+        "from medclf.core.compiled import kernel\nprint(kernel(lambda x: x + 1)(2))\n"
     )
     (tmp_path / "__pycache__").touch()  # no folder can be made here, even by root
     blocked = {**os.environ, "XDG_CACHE_HOME": "/dev/null/cache", "HOME": "/dev/null"}
@@ -148,7 +148,7 @@ def test_work_that_holds_the_gil_moves_to_processes(monkeypatch):
         time.sleep(0.04)
         return number, os.getpid()
 
-    numbers, processes = zip(*parallel.spread(where, range(30), jobs=2), strict=True)
+    numbers, processes = zip(*parallel.parallel_map(where, range(30), jobs=2), strict=True)
     assert numbers == tuple(range(30)) and processes[0] == os.getpid() != processes[-1]
 
     def dies(number, parent=os.getpid()):  # noqa: B008
@@ -156,7 +156,7 @@ def test_work_that_holds_the_gil_moves_to_processes(monkeypatch):
         return os.getpid() == parent or os._exit(1)
 
     with pytest.raises(medclf.MedclfError, match="worker process died"):
-        list(parallel.spread(dies, range(30), jobs=2))
+        list(parallel.parallel_map(dies, range(30), jobs=2))
 
 
 @pytest.fixture

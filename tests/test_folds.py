@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from medclf.classes import positive_class
-from medclf.errors import InputError
-from medclf.folds import assign_folds, holdout
+from medclf.core.classes import positive_class
+from medclf.core.errors import InputError
+from medclf.core.folds import assign_folds, holdout
 
 
 @pytest.mark.parametrize("seed", range(40))

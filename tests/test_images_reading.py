@@ -7,12 +7,12 @@ from PIL import Image
 from pydicom import dcmread, uid
 from pydicom.encaps import encapsulate
 
-from medclf.errors import InputError, UsageError
+from medclf.core.errors import InputError, UsageError
+from medclf.core.window import apply_window, parse_window
+from medclf.ct.demo import axial_affine, dicom_slice
 from medclf.io import images
 from medclf.io.images import is_dicom, read_8bit, read_grey, read_mask, read_photo
 from medclf.io.pseudonyms import pseudonym
-from medclf.jobs.demo.scans import axial_affine, dicom_slice
-from medclf.window import apply_window, parse_window
 
 SPACING = (2.0, 0.7, 0.7)
 HU = np.random.default_rng(0).integers(-1024, 1500, (40, 64)).astype(np.int16)

@@ -11,14 +11,14 @@ import soundfile
 from samples import roi, rows_of
 
 import medclf
-from medclf.dataset import PATIENT_FROM
-from medclf.errors import InputError, UsageError
+from medclf.core.dataset import PATIENT_FROM
+from medclf.core.errors import InputError, UsageError
+from medclf.core.options import Options
+from medclf.ct.demo import dicom_slice
 from medclf.io.collections import read_collection
 from medclf.io.recipes import read_recipe
-from medclf.io.recordings import read_recordings
-from medclf.jobs.demo.scans import dicom_slice
-from medclf.jobs.training_data import options_of
-from medclf.options import Options
+from medclf.sound.recordings import read_recordings
+from medclf.study.training import options_of
 
 
 @pytest.fixture(autouse=True)

@@ -76,7 +76,7 @@ def test_shared_patients_are_refused_unless_they_are_other_people():
 
 def test_training_rows_are_refused_under_any_name():
     model = medclf.train(clinic(), model="knn")
-    renamed = clinic().head(30).with_columns(pl.col("patient").str.replace("P0", "X9"))
+    renamed = clinic().head(30).with_columns(pl.col("patient") + "x")
     with pytest.raises(InputError, match="are training rows"):
         medclf.evaluate(model, renamed, external=True)
     report = medclf.evaluate(model, pl.concat([renamed.head(2), clinic(seed=1, first=50)]))

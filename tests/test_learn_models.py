@@ -12,7 +12,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
-from medclf.errors import InputError, UsageError
+from medclf.core.errors import InputError, UsageError
+from medclf.core.options import Options
 from medclf.learn import svm
 from medclf.learn.ann import Ann
 from medclf.learn.auto import Auto
@@ -24,7 +25,6 @@ from medclf.learn.logistic import Logistic
 from medclf.learn.margin import widest_margin
 from medclf.learn.svm import Smo, Svm
 from medclf.learn.tuning import Tuned
-from medclf.options import Options
 
 
 @pytest.fixture(params=[load_wine, load_breast_cancer])

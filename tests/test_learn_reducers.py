@@ -6,8 +6,8 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 from sklearn.datasets import load_wine
 
-from medclf.dataset import Column
-from medclf.errors import UsageError
+from medclf.core.dataset import Column
+from medclf.core.errors import UsageError
 from medclf.learn.elimination import Rfe
 from medclf.learn.projections import Lda, Pca, Svd
 from medclf.learn.selection import Backward, Forward, Stepwise

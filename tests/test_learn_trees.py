@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from medclf.dataset import Column
+from medclf.core.dataset import Column
 from medclf.learn.c45 import C45
 from medclf.learn.id3 import Id3
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as oracle
 
-from medclf import metrics
+from medclf.core import metrics
 
 
 def random_predictions(seed, classes):

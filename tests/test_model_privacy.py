@@ -16,9 +16,9 @@ from PIL import Image
 from samples import roi
 
 import medclf
+from medclf.ct.demo import dicom_slice
 from medclf.io.pseudonyms import KEY_VARIABLE
-from medclf.jobs.demo import exams
-from medclf.jobs.demo.scans import dicom_slice
+from medclf.thermo import demo as exams
 
 CLASSES = ("healthy", "ill")
 SMALL_CNN = {"size": 16, "depth": 1, "width": 4, "epochs": 1}

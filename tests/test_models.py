@@ -7,10 +7,10 @@ import pytest
 from samples import clinic, damage, rois, saved
 
 import medclf
-from medclf.errors import InputError
+from medclf.core.errors import InputError
 from medclf.io import models
-from medclf.jobs.models import open_model
 from medclf.learn.catalog import MODELS
+from medclf.study.models import open_model
 
 
 @pytest.fixture

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from medclf.errors import InputError, MedclfError
+from medclf.core.errors import InputError, MedclfError
+from medclf.core.options import Options
 from medclf.io.outputs import FileOutput, FolderOutput
 from medclf.io.recipes import new_recipe
-from medclf.options import Options
 
 
 @pytest.fixture(autouse=True)

@@ -15,7 +15,7 @@ from scipy import ndimage
 
 import medclf
 from medclf import InputError
-from medclf.fingerprints import fingerprints, signs_of
+from medclf.core.fingerprints import fingerprints, signs_of
 from medclf.study.copies import picture_copies
 from medclf.study.names import natural_order, person_codes
 

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 from samples import rows_of
 
-from medclf.errors import MedclfError
+from medclf.core.errors import MedclfError
+from medclf.ct.demo import dicom_slice
 from medclf.io.pseudonyms import KEY_VARIABLE, key_marks, key_path, pseudonym
-from medclf.jobs.demo.scans import dicom_slice
 
 WHOLE_SLICES = ("--lungs", "none", "--size", 16, "--jobs", 1)
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.interpolate import CubicSpline
 from scipy.signal import argrelmax, argrelmin
 
-from medclf.errors import InputError
+from medclf.core.errors import InputError
 from medclf.sound.conditioning import RATE, condition
 from medclf.sound.decomposition import choose, correlations, decompose
 from medclf.sound.sifting import emd

@@ -10,16 +10,16 @@ import soundfile
 from scipy.signal import resample_poly
 
 import medclf
-from medclf.errors import InputError, UsageError
-from medclf.events import warnings_heard
-from medclf.io.annotations import read_events
+from medclf.core.errors import InputError, UsageError
+from medclf.core.events import warnings_heard
+from medclf.core.options import Options
 from medclf.io.audio import read_stretches
-from medclf.io.recordings import read_recordings
 from medclf.io.scalograms import read_levels
-from medclf.jobs.demo import sounds
 from medclf.jobs.scalogram import scalogram
-from medclf.jobs.sound_plan import choose_settings, plan
-from medclf.options import Options
+from medclf.sound import demo as sounds
+from medclf.sound.annotations import read_events
+from medclf.sound.plan import choose_settings, plan
+from medclf.sound.recordings import read_recordings
 from medclf.sound.settings import Settings
 from medclf.sound.synthetic import RATE, breathing
 from medclf.sound.transform import decibels, frequencies

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 from scipy.signal import butter, freqs
 
-from medclf.errors import InputError, UsageError
+from medclf.core.errors import InputError, UsageError
 from medclf.io.scalograms import COLOUR_MAPS, encode, read_levels
 from medclf.sound.conditioning import BAND, RATE, condition, gain
 from medclf.sound.transform import column_power, decibels, frequencies, picture

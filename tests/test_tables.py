@@ -8,11 +8,11 @@ from samples import clinic, damage, rows_of
 from scipy.io import arff
 from xlsxwriter import Workbook
 
-from medclf.dataset import Column
-from medclf.errors import InputError
+from medclf.core.dataset import Column
+from medclf.core.errors import InputError
+from medclf.core.options import Options
 from medclf.io import cells
 from medclf.io.tables import read_table, write_table
-from medclf.options import Options
 
 CLEAN = """\
 patient,town,glucose,cells,class

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import texture_oracles as oracle
 
-from medclf.errors import InputError, UsageError
+from medclf.core.errors import InputError, UsageError
 from medclf.io.images import read_8bit
 from medclf.texture.sets import Settings, columns, measure
 

@@ -10,10 +10,10 @@ import tifffile
 from PIL import Image
 
 import medclf
-from medclf.jobs.demo import patterns
-from medclf.jobs.demo.scans import dicom_slice
+from medclf.core.window import apply_window
+from medclf.ct.demo import dicom_slice
+from medclf.texture import demo as patterns
 from medclf.texture.sets import Settings, columns, measure
-from medclf.window import apply_window
 
 ALL = ("classic", "lung", "ibsi")
 HU = np.random.default_rng(0).normal(-600, 200, (40, 48)).clip(-1024).astype(np.int16)

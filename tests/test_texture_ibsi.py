@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from medclf.errors import InputError, UsageError
+from medclf.core.errors import InputError, UsageError
 from medclf.texture.sets import Settings, columns, measure, measure_volume
 
 NAMES = columns(Settings(sets=("ibsi",)))

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import texture_oracles as oracle
 
+from medclf.core.window import apply_window
 from medclf.texture.sets import Settings, columns, measure
-from medclf.window import apply_window
 
 LUNG = Settings(sets=("lung",))
 

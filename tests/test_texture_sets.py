@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from medclf.errors import InputError
+from medclf.core.errors import InputError
+from medclf.core.window import apply_window
 from medclf.texture.sets import SETS, Settings, columns, measure
-from medclf.window import apply_window
 
 ALL = Settings(sets=tuple(SETS))
 

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from medclf.jobs import thermo_explain
+from medclf.thermo import explain as thermo_explain
 from medclf.thermo.organ import Organ
 from medclf.thermo.sensors import Sensors
 from medclf.thermo.synthetic import synthetic_exams

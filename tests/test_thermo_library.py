@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from medclf.errors import InputError
+from medclf.core.errors import InputError
 from medclf.thermo.functions import MISSING, OPEN, Phrase, measure
 from medclf.thermo.library import library
 from medclf.thermo.organ import Organ

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 from sklearn.metrics import mutual_info_score
 
-from medclf.errors import UsageError
+from medclf.core.errors import UsageError
 from medclf.thermo.functions import MISSING, OPEN
 from medclf.thermo.informativeness import MEANS, MEASURES, Measure, informativeness
 from medclf.thermo.mining import (

@@ -8,16 +8,17 @@ import pytest
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
-from medclf.errors import InputError, UsageError
-from medclf.learn import thermo_base, thermo_score
+from medclf.core.errors import InputError, UsageError
 from medclf.learn.state import pack, unpack
-from medclf.learn.thermo_rules import ThermoRules
-from medclf.learn.thermo_score import ThermoScore
+from medclf.thermo import rule_model as thermo_base
+from medclf.thermo import scorecard_model as thermo_score
 from medclf.thermo.functions import OPEN, measure
 from medclf.thermo.mining import inside
 from medclf.thermo.organ import Organ
+from medclf.thermo.scorecard_model import ThermoScore
 from medclf.thermo.sensors import Sensors
 from medclf.thermo.synthetic import synthetic_exams
+from medclf.thermo.two_stage_model import ThermoRules
 
 BREAST = Sensors.complete(Organ.of("breast"))
 TRAIN = synthetic_exams(BREAST, 300, seed=1)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from medclf.folds import Split
-from medclf.metrics import Floats, Ints, ratio
+from medclf.core.folds import Split
+from medclf.core.metrics import Floats, Ints, ratio
 
 _BINS = 512
 _LEAST_MASS = 0.1  # of one class, in an interval

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from medclf import folds
 from medclf.assess.alone import predict_alone, rank_columns
 from medclf.assess.intervals import Resampler
 from medclf.assess.protocols import DEFAULT_FOLDS, Division
 from medclf.assess.scoring import Outcome, Predictions, Scores, class_numbers
-from medclf.dataset import Dataset, is_audited
-from medclf.groups import row_bytes
-from medclf.metrics import Floats, Ints
+from medclf.core import folds
+from medclf.core.dataset import Dataset, is_audited
+from medclf.core.groups import row_bytes
+from medclf.core.metrics import Floats, Ints
 
 GIVES_AWAY = 0.95  # the balanced accuracy of one predictor
 CLOSE = 0.75  # a confounder's share of the model's lead over chance

@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 
 from medclf.assess.intervals import REPLICATES, Estimate, weighted
 from medclf.assess.scoring import Scores
-from medclf.metrics import Floats, Tally
+from medclf.core.metrics import Floats, Tally
 
 _TIE = 1e-9
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from medclf.assess.intervals import Resampler, bounds
-from medclf.metrics import Floats, ratio
+from medclf.core.metrics import Floats, ratio
 
 _STEPS = 60  # thresholds taken from each side of a class
 _BAND_REPLICATES = 400

@@ -9,7 +9,7 @@ from medclf.assess.alone import rank_columns
 from medclf.assess.protocols import Division
 from medclf.assess.scoring import class_numbers
 from medclf.assess.trials import Fit
-from medclf.dataset import Dataset
+from medclf.core.dataset import Dataset
 
 MOST_SHUFFLED = 30
 _ROWS_A_FOLD = 100

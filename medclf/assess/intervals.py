@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from medclf.metrics import Floats, Ints, ratio
+from medclf.core.metrics import Floats, Ints, ratio
 
 REPLICATES = 2000
 MAX_UNITS = 1000

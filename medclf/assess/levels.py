@@ -8,10 +8,10 @@ from medclf.assess import pooling
 from medclf.assess.intervals import Resampler
 from medclf.assess.protocols import Division
 from medclf.assess.scoring import Outcome, Predictions, Scores, class_numbers
-from medclf.classes import verdicts
-from medclf.dataset import Dataset
-from medclf.groups import value_numbers
-from medclf.metrics import Floats, Ints
+from medclf.core.classes import verdicts
+from medclf.core.dataset import Dataset
+from medclf.core.groups import value_numbers
+from medclf.core.metrics import Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from medclf import events
 from medclf.assess.pooling import class_counts
 from medclf.assess.scoring import class_numbers
-from medclf.dataset import Dataset
-from medclf.metrics import Ints
+from medclf.core import events
+from medclf.core.dataset import Dataset
+from medclf.core.metrics import Ints
 
 MAX_PERMUTATIONS = 10_000
 

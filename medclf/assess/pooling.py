@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from medclf.classes import NORMAL_NAMES
-from medclf.metrics import Floats, Ints
+from medclf.core.classes import NORMAL_NAMES
+from medclf.core.metrics import Floats, Ints
 
 LEVELS = {"recording": "meta_recording", "patient": "patient"}
 

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from medclf import folds
-from medclf.dataset import Dataset
-from medclf.errors import InputError, UsageError, some
-from medclf.events import note
-from medclf.metrics import Ints
+from medclf.core import folds
+from medclf.core.dataset import Dataset
+from medclf.core.errors import InputError, UsageError, abridge
+from medclf.core.events import note
+from medclf.core.metrics import Ints
 
 DEFAULT_FOLDS = 10
 MAX_FOLDS = 2000
@@ -201,7 +201,7 @@ def _leave_out(data: Dataset, name: str) -> Division:
     if column is None:
         raise InputError(
             f"--leave-out {name}: there is no such column. "
-            f"Besides the predictors there are: {some(data.rows.columns, 30)}."
+            f"Besides the predictors there are: {abridge(data.rows.columns, 30)}."
         )
     values = data.rows[column].cast(str).fill_null("unknown").to_numpy().astype(str)
     levels = np.unique(values)

@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 
-from medclf import metrics
 from medclf.assess.intervals import (
     Estimate,
     Resampler,
@@ -15,7 +14,8 @@ from medclf.assess.intervals import (
     patients_behind_mean,
     weighted,
 )
-from medclf.metrics import Floats, Ints, Tally
+from medclf.core import metrics
+from medclf.core.metrics import Floats, Ints, Tally
 
 _FEW_PATIENTS = 10
 _FLOORS = {"mcc": -1.0}

@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from medclf import events
 from medclf.assess.protocols import Division, Fold
 from medclf.assess.scoring import Outcome, Predictions, class_numbers
-from medclf.classes import verdicts
-from medclf.dataset import Column, Dataset
-from medclf.errors import InputError
+from medclf.core import events
+from medclf.core.classes import verdicts
+from medclf.core.dataset import Column, Dataset
+from medclf.core.errors import InputError
+from medclf.core.metrics import Floats
+from medclf.core.options import Options
+from medclf.core.parallel import one_blas_thread, parallel_map
 from medclf.learn.catalog import make_reducer
 from medclf.learn.pipeline import Pipeline
 from medclf.learn.plan import Plan, Reduction
-from medclf.metrics import Floats
-from medclf.options import Options
-from medclf.parallel import one_blas_thread, spread
 
 _KEPT_FOLDS = 3  # the folds whose fitted pipelines are kept, to measure importance with
 _FORWARD, _STEPWISE = (Reduction("forward"),), (Reduction("stepwise"),)
@@ -124,7 +124,7 @@ def run_trials(
     if len(tasks) == 1 or any(candidate.plan.entry.is_network for candidate in candidates):
         done = map(work, tasks)  # each fit may use all cores
     else:
-        done = spread(work, tasks, jobs=options.jobs, cluster=options.cluster)
+        done = parallel_map(work, tasks, jobs=options.jobs, cluster=options.cluster)
     fits: list[list[Fit]] = [[] for _ in candidates]
     with one_blas_thread(), events.progress("Fitting", len(tasks)) as advance:
         for found in done:

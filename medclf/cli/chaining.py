@@ -4,7 +4,7 @@ import os
 import stat
 import sys
 
-from medclf.errors import InputError, UsageError
+from medclf.core.errors import InputError, UsageError
 
 DEFAULT_INPUT = "features.csv"
 LONGEST_LINE = 8192

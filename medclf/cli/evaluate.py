@@ -9,7 +9,7 @@ import medclf
 from medclf.cli import options
 from medclf.cli.chaining import input_of, piped
 from medclf.cli.options import Components, Input, OutputPath, Params, command
-from medclf.errors import UsageError
+from medclf.core.errors import UsageError
 
 
 def _option(text: str, metavar: str | None = None, *flags: str) -> Any:

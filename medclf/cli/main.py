@@ -11,8 +11,8 @@ from typing import Annotated
 
 import typer
 
-from medclf.errors import MedclfError, UsageError
-from medclf.version import __version__
+from medclf.core.errors import MedclfError, UsageError
+from medclf.core.version import __version__
 
 COMMANDS = (
     "rois", "features", "scalogram", "thermo-rules", "reduce", "train", "evaluate", "predict",

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from medclf.cli.terminal import listening
-from medclf.errors import UsageError
+from medclf.core.errors import UsageError
 from medclf.learn.catalog import MODELS, REDUCERS
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from medclf import events
+from medclf.core import events
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from medclf.errors import InputError, UsageError, some
+from medclf.core.errors import InputError, UsageError, abridge
 
 MAX_CLASSES = 100
 
@@ -44,7 +44,7 @@ def name_values(values: Sequence[int], classes: Mapping[int, str]) -> dict[int, 
     """
     if len(values) > MAX_CLASSES:
         raise InputError(
-            f"has {len(values):,} different values ({some(values)}), so it is an image or a "
+            f"has {len(values):,} different values ({abridge(values)}), so it is an image or a "
             "smoothed mask. Save labels, resampled by nearest neighbour."
         )
     read_as = {255: 1} if list(values) == [255] and 255 not in classes else {}

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from skimage import filters, measure, morphology, segmentation
 
+from medclf.core.window import Grey
 from medclf.ct.anatomy import TISSUE_ABOVE, aerated_lung, dense_lung
 from medclf.ct.resampling import resize
 from medclf.ct.shapes import Mask
-from medclf.window import Grey
 
 Spacing = tuple[float, float, float]
 

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from medclf.core.errors import InputError, UsageError
+from medclf.core.options import one_of
+from medclf.core.window import Grey, Window, parse_window, to_8bit
 from medclf.ct.resampling import resize
-from medclf.errors import InputError, UsageError
-from medclf.options import one_of
-from medclf.window import Grey, Window, parse_window, to_8bit
 
 STUDY_WINDOWS: dict[str, Window] = {"high": (-400.0, 1400.0), "low": (-800.0, 1000.0)}
 LUNG_METHODS = ("whole", "study", "none")

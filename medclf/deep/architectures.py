@@ -6,7 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from medclf.errors import UsageError
+from medclf.core.errors import UsageError
 
 CNN_DENSE = 128
 LIGHT_CONVOLUTIONS = ((64, 5), (64, 3), (96, 3), (96, 3))  # filters, side

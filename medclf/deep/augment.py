@@ -15,9 +15,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import grid_sample, interpolate, pad
 
-from medclf.errors import UsageError
+from medclf.core.errors import UsageError
+from medclf.core.options import one_of
 from medclf.io.scalograms import COLOUR_MAPS
-from medclf.options import one_of
 
 TRAINING_MAPS = ("viridis", "hsv", "jet", "hot")
 MINKOWSKI_POWER = 6

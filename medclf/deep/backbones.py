@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from torch import nn
 
+from medclf.core.errors import InputError, MedclfError, UsageError, abridge
 from medclf.deep.architectures import ImageNetwork
-from medclf.errors import InputError, MedclfError, UsageError, some
 
 DEFAULT_BACKBONE = "convnext_tiny.fb_in22k"
 USUAL_SIDE = 224
@@ -124,7 +124,7 @@ def _fill_from_file(body: nn.Module, path: str) -> None:
     if translate := getattr(sys.modules[type(body).__module__], "checkpoint_filter_fn", None):
         state = translate(state, body)
     if missing := body.load_state_dict(state, strict=False).missing_keys:
-        raise ValueError(f"it lacks {some(missing, 2)}")
+        raise ValueError(f"it lacks {abridge(missing, 2)}")
 
 
 def _failure(

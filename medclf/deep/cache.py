@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from medclf.errors import InputError, MedclfError
-from medclf.events import progress
+from medclf.core.errors import InputError, MedclfError
+from medclf.core.events import progress
+from medclf.core.parallel import parallel_map
+from medclf.core.window import Window
 from medclf.io.images import read_photo
 from medclf.io.scalograms import read_levels
-from medclf.parallel import spread
-from medclf.window import Window
 
 CHUNK = 16
 
@@ -63,7 +63,7 @@ class Cache:
         if new := [key for key in dict.fromkeys(keys) if key not in self._slots]:
             chunks = [new[start : start + CHUNK] for start in range(0, len(new), CHUNK)]
             names = [[key[0] for key in chunk] for chunk in chunks]
-            decoded = spread(self._decoder.several, names, jobs=jobs)
+            decoded = parallel_map(self._decoder.several, names, jobs=jobs)
             with progress("Decoding images", len(new)) as advance:
                 for chunk, pixels in zip(chunks, decoded, strict=True):
                     self._append(pixels)

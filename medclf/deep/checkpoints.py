@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from medclf.events import warn
+from medclf.core.events import warn
 
 
 @dataclass(frozen=True)

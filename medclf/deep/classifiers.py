@@ -9,6 +9,10 @@ import numpy as np
 import torch
 from torch import nn
 
+from medclf.core.errors import UsageError
+from medclf.core.options import Options
+from medclf.core.parameters import SWITCH, among, between, check_parameters, whole
+from medclf.core.window import Window, parse_window
 from medclf.deep import backbones
 from medclf.deep.architectures import light_cnn, small_cnn
 from medclf.deep.augment import parse_augment
@@ -17,10 +21,6 @@ from medclf.deep.devices import running
 from medclf.deep.network import Network
 from medclf.deep.pictures import KINDS, Pictures, kind_of, parse_size, transfer_size
 from medclf.deep.saliency import saliency
-from medclf.errors import UsageError
-from medclf.options import Options
-from medclf.parameters import SWITCH, among, between, check_parameters, whole
-from medclf.window import Window, parse_window
 
 Size = tuple[int, int]
 

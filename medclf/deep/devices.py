@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import torch
 
-from medclf.allocator import memory_kept
-from medclf.errors import MedclfError, UsageError
+from medclf.core.allocator import memory_kept
+from medclf.core.errors import MedclfError, UsageError
 
 # torch keeps its seed and its thread count per process, so networks take turns.
 _turn = threading.Lock()

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from medclf.core.options import Options
+from medclf.core.parallel import core_count
 from medclf.deep.backbones import adapted
 from medclf.deep.cache import Decoder
 from medclf.deep.devices import pick_device, running
 from medclf.deep.loop import in_passes
 from medclf.deep.pictures import Pictures
-from medclf.options import Options
-from medclf.parallel import core_count
 
 
 class Embedder:

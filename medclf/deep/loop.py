@@ -11,12 +11,12 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from medclf.core.errors import MedclfError
+from medclf.core.events import note, progress
 from medclf.deep.checkpoints import Checkpoints
 from medclf.deep.devices import precision
 from medclf.deep.sampling import epoch_batches
 from medclf.deep.training import OPTIMISERS, Training
-from medclf.errors import MedclfError
-from medclf.events import note, progress
 
 History = dict[str, list[float]]
 

@@ -12,17 +12,17 @@ from sklearn.utils.validation import check_is_fitted
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
+from medclf.core.errors import InputError
+from medclf.core.events import progress
+from medclf.core.folds import holdout
+from medclf.core.options import Options
+from medclf.core.parallel import core_count
+from medclf.core.parameters import SWITCH, check_parameters
 from medclf.deep.checkpoints import Checkpoints
 from medclf.deep.depthwise import speed_up_depthwise
 from medclf.deep.devices import pick_device, running
 from medclf.deep.loop import Loop, Samples, in_passes
 from medclf.deep.training import Training
-from medclf.errors import InputError
-from medclf.events import progress
-from medclf.folds import holdout
-from medclf.options import Options
-from medclf.parallel import core_count
-from medclf.parameters import SWITCH, check_parameters
 
 USUAL_VALIDATION = 0.15  # set aside when `patience` is given without `validation`
 

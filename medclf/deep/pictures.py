@@ -13,13 +13,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from medclf.core.errors import InputError, UsageError
+from medclf.core.window import Window
 from medclf.deep.augment import TRAINING_MAPS, as_resampled, augment, colour_constancy, coloured
 from medclf.deep.backbones import takes_one_size, usual_side
 from medclf.deep.cache import CHUNK, Cache, Decoder
-from medclf.errors import InputError, UsageError
 from medclf.io.images import read_grey
 from medclf.io.scalograms import read_levels
-from medclf.window import Window
 
 MIN_SIDE, MAX_SIDE = 8, 1024
 KIND_SAMPLE = 32  # images looked at to tell grey from colour

@@ -8,8 +8,8 @@ from typing import ClassVar
 
 import torch
 
+from medclf.core.parameters import Rule, among, between, optional, whole
 from medclf.deep.sampling import SAMPLINGS
-from medclf.parameters import Rule, among, between, optional, whole
 
 MAX_EPOCHS = 100_000
 MAX_BATCH = 65_536

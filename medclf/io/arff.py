@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from medclf.errors import InputError
+from medclf.core.errors import InputError
 
 Declared = dict[str, tuple[str, ...]]
 

@@ -9,7 +9,7 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
-from medclf.errors import InputError
+from medclf.core.errors import InputError
 
 LOWEST_RATE = 1000
 HIGHEST_RATE = 384_000

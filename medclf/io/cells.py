@@ -10,12 +10,12 @@ from typing import Any
 
 import polars as pl
 
-from medclf.errors import InputError, some
-from medclf.events import note
+from medclf.core.errors import InputError, abridge
+from medclf.core.events import note
+from medclf.core.options import PathLike
 from medclf.io import arff, delimited
 from medclf.io.text import decode
 from medclf.io.values import MISSING_NUMBER, UNGUARD, looks_numeric
-from medclf.options import PathLike
 
 # A path, "-" for CSV on standard input, or a polars or pandas frame.
 Source = PathLike | Any
@@ -106,14 +106,16 @@ def _excel(raw: bytes, name: str, sheet: str | None) -> pl.DataFrame:
         if sheet is not None:
             by_number = {str(number): title for number, title in enumerate(titles, 1)}
             if sheet not in titles and sheet not in by_number:
-                raise InputError(f"{name} has no sheet '{sheet}'. It has: {some(titles, 20)}.")
+                raise InputError(f"{name} has no sheet '{sheet}'. It has: {abridge(titles, 20)}.")
             titles = [sheet if sheet in titles else by_number[sheet]]
         sheets = {
             title: book.load_sheet(title, header_row=None, dtypes="string") for title in titles
         }
         filled = [title for title, cells in sheets.items() if min(cells.height, cells.width) > 1]
         if len(filled) > 1:
-            raise InputError(f"{name} has several tables: {some(filled)}. Choose one with --sheet.")
+            raise InputError(
+                f"{name} has several tables: {abridge(filled)}. Choose one with --sheet."
+            )
         chosen = sheets[(filled or titles)[0]]
         _check_size(chosen.height * chosen.width, MAX_CELLS, "cells", name)
         return chosen.to_polars()
@@ -176,7 +178,7 @@ def _under_header(grid: pl.DataFrame, name: str) -> pl.DataFrame:
         body = _without_remarks(body, name)
     names = [" ".join((cell or f"column{at}").split()) for at, cell in enumerate(header, 1)]
     if twice := [cell for cell, count in Counter(names).items() if count > 1]:
-        raise InputError(f"{name}: two columns are named {some(twice)}. Rename one of them.")
+        raise InputError(f"{name}: two columns are named {abridge(twice)}. Rename one of them.")
     return pl.DataFrame([column.alias(new) for column, new in zip(body, names, strict=True)])
 
 

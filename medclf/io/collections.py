@@ -10,16 +10,16 @@ from typing import Literal
 
 import polars as pl
 
-from medclf.dataset import PATIENT_FROM
-from medclf.errors import InputError, some
-from medclf.events import note, warn
+from medclf.core.dataset import PATIENT_FROM
+from medclf.core.errors import InputError, abridge
+from medclf.core.events import note, warn
+from medclf.core.options import Options
 from medclf.io import layouts, patients, recipes, roles
 from medclf.io.cells import Source, existing, read_cells, source_path
 from medclf.io.label_files import described, with_labels
 from medclf.io.outputs import MANIFEST
 from medclf.io.recipes import Recipe
 from medclf.io.tables import in_order
-from medclf.options import Options
 
 Kind = Literal["image", "sound"]
 
@@ -98,7 +98,8 @@ def identified(files: Collection, kind: Kind, options: Options) -> Collection:
     rows = patients.choose_patients(with_labels(rows, options), options)
     if "patient" in rows and len(lacking := rows["id"].filter(rows["patient"].is_null())):
         warn(
-            f"{len(lacking):,} file(s) name no patient and count as one each ({some(lacking, 3)})."
+            f"{len(lacking):,} file(s) name no patient and count as one each "
+            f"({abridge(lacking, 3)})."
         )
         rows = rows.with_columns(
             pl.col("patient").fill_null(pl.col("id")), pl.col(PATIENT_FROM).fill_null("name")
@@ -167,7 +168,9 @@ def _found(root: Path, kind: Kind, options: Options) -> pl.DataFrame:
         and (stem := stem_of(name, path)) is not None
     ]
     if unread := [name for _, name, _ in entries if name.lower().endswith(_UNREAD_SUFFIXES[kind])]:
-        warn(f"{root}: {len(unread):,} file(s) in formats that are not read ({some(unread, 3)}).")
+        warn(
+            f"{root}: {len(unread):,} file(s) in formats that are not read ({abridge(unread, 3)})."
+        )
     if not files:
         others = "recordings need --set audio" if kind == "image" else "WAV, FLAC, OGG or MP3"
         raise InputError(f"{root} holds no {kind} files ({others}). Check the name.")

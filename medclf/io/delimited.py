@@ -9,8 +9,8 @@ from itertools import islice
 
 import polars as pl
 
-from medclf.errors import InputError
-from medclf.events import note
+from medclf.core.errors import InputError
+from medclf.core.events import note
 
 # A comma comes last: where another separator fits as well, commas are decimal marks.
 SEPARATORS = ("\t", ";", "|", ",")

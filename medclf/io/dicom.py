@@ -12,11 +12,11 @@ from pydicom.dataset import Dataset
 from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.processing import apply_color_lut
 
-from medclf.errors import InputError
+from medclf.core.errors import InputError
+from medclf.core.window import AIR, Grey
 from medclf.io.dicom_codecs import CODECS, PLUGIN
 from medclf.io.pixels import by_type, check_size, hounsfield, luma
 from medclf.io.pseudonyms import pseudonym as pseudonym
-from medclf.window import AIR, Grey
 
 OTHER_MODALITIES = frozenset({"MR", "PT", "NM", "US", "CR", "DX", "MG", "XA", "RF", "RTDOSE"})
 

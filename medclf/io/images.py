@@ -16,9 +16,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from medclf.errors import InputError
+from medclf.core.errors import InputError
+from medclf.core.window import Grey, Window, to_8bit
 from medclf.io.pixels import by_type, check_size, luma, reading
-from medclf.window import Grey, Window, to_8bit
 
 if TYPE_CHECKING:
     from PIL.Image import Image

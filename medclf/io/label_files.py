@@ -9,15 +9,15 @@ from pathlib import Path
 
 import polars as pl
 
-from medclf.dataset import KEY
-from medclf.errors import InputError, some
-from medclf.events import note, warn
+from medclf.core.dataset import KEY
+from medclf.core.errors import InputError, abridge
+from medclf.core.events import note, warn
+from medclf.core.options import Options
 from medclf.io import patients, roles
 from medclf.io.cells import Cells, read_cells
 from medclf.io.label_keys import NAMING, Match, cell_text, match_files, rows_of, spelt
 from medclf.io.tables import table_of
 from medclf.io.values import as_words, value_key
-from medclf.options import Options
 
 NO_CLASS = "other"  # the class of a row whose one-hot columns are all 0
 _IDENTIFYING = r"(?i)(?:^|[\W_])(?:id|name|birth|dob|mrn)(?:$|[\W_])|^(?:patient|subject)|birth_?da"
@@ -101,7 +101,7 @@ def _from_tables(files: pl.DataFrame, options: Options) -> pl.DataFrame:
     assert merged is not None
     keys, ignored, alone = (_found(merged, names) for names in (keys, ignored, alone))
     if len(bare := files["id"].filter(rows.is_null())):
-        warn(f"{merged.name}: {len(bare):,} file(s) have no row ({some(bare, 3)}).")
+        warn(f"{merged.name}: {len(bare):,} file(s) have no row ({abridge(bare, 3)}).")
     merged = replace(merged, frame=merged.frame.drop("claim:row"))
     if not options.label_pattern:
         merged = _with_label(merged, [*keys, *ignored], alone, options)
@@ -156,12 +156,12 @@ def _checked_rows(cells: Cells, match: Match, options: Options) -> pl.Series:
         }
         if twice:
             raise InputError(
-                f"{cells.name} has rows that disagree on {some(sorted(twice))}. Keep one row for "
-                "each."
+                f"{cells.name} has rows that disagree on {abridge(sorted(twice))}. Keep one row "
+                "for each."
             )
     spare = theirs.filter(~theirs.is_in(ours.drop_nulls().implode())).unique(maintain_order=True)
     if len(spare := spare.drop_nulls()):
-        warn(f"{cells.name}: {len(spare):,} row(s) name no file ({some(spare, 3)}).")
+        warn(f"{cells.name}: {len(spare):,} row(s) name no file ({abridge(spare, 3)}).")
     return rows_of(theirs, ours)
 
 
@@ -293,7 +293,10 @@ def _with_label(
     if not (rest := _undescribed(cells, taken, options)):
         return cells
     if classes := _one_hot(frame.select(rest)):
-        note(f"{cells.name}: one-hot classes {some(classes, 10)}; a row with none is '{NO_CLASS}'.")
+        note(
+            f"{cells.name}: one-hot classes {abridge(classes, 10)}; a row with none is "
+            f"'{NO_CLASS}'."
+        )
         flags = {name: pl.col(name).cast(pl.Float64, strict=False) for name in classes}
         label = pl.coalesce(
             *(pl.when(flag == 1).then(pl.lit(name)) for name, flag in flags.items()),
@@ -307,7 +310,7 @@ def _with_label(
     ]
     if len(chosen := rest if len(rest) == 1 else likely) != 1:
         raise InputError(
-            f"{cells.name}: which column is the class? Give --label: {some(rest, 30)}."
+            f"{cells.name}: which column is the class? Give --label: {abridge(rest, 30)}."
         )
     note(f"{cells.name}: the label is the column {chosen[0]}.")
     return replace(cells, frame=frame.rename({chosen[0]: "label"}))

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-from medclf.errors import InputError
+from medclf.core.errors import InputError
 from medclf.io import layouts, patients
 from medclf.io.cells import Cells
 from medclf.io.values import MISSING, as_text

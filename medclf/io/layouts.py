@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from medclf.errors import InputError, UsageError
+from medclf.core.errors import InputError, UsageError
 from medclf.io.roles import SPLITS
 
 LEVELS = ("split", "label", "patient", "*")

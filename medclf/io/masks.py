@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from medclf.errors import InputError, some
+from medclf.core.errors import InputError, abridge
 from medclf.io.grid import Grid
 from medclf.io.images import bare_name, read_mask, whole_labels
 from medclf.io.pixels import reading
@@ -47,7 +47,7 @@ class MaskFolder:
         for found in (self._exact.get(name), *(self._paths.get(key) for key in keys if key)):
             if found and len(found) > 1:
                 raise InputError(
-                    f"{name}: several masks fit this name: {some(found)}. Keep one of them."
+                    f"{name}: several masks fit this name: {abridge(found)}. Keep one of them."
                 )
             if found:
                 return found[0]

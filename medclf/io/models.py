@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from medclf.errors import InputError
+from medclf.core.errors import InputError
 from medclf.io.cells import existing
 
 FORMAT = 1

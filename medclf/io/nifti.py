@@ -9,7 +9,7 @@ import nibabel
 import numpy as np
 from numpy.typing import NDArray
 
-from medclf.errors import InputError
+from medclf.core.errors import InputError
 from medclf.io.grid import Grid
 from medclf.io.pixels import check_size
 

@@ -20,11 +20,11 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from medclf.errors import InputError, MedclfError, some
-from medclf.events import note
+from medclf.core.errors import InputError, MedclfError, abridge
+from medclf.core.events import note
+from medclf.core.options import PathLike
 from medclf.io import recipes
 from medclf.io.recipes import FOLDER_RECIPE, Recipe, file_hash
-from medclf.options import PathLike
 
 MANIFEST = ".medclf-files"  # in an output folder: the files that medclf wrote, with their hashes
 # A reader takes a folder for finished by these, so they are the first to go and the last to come.
@@ -73,7 +73,7 @@ class _Output:
             with suppress(OSError):
                 self.work.rmdir()
 
-    def also_spare(self, inputs: Iterable[Path]) -> None:
+    def protect(self, inputs: Iterable[Path]) -> None:
         """Protect further inputs, which came to light in reading the first."""
         self._inputs += [source.resolve() for source in inputs]
         self._check()
@@ -84,7 +84,7 @@ class _Output:
     def _make_stage(self) -> None:
         self.staged.parent.mkdir()
 
-    def _spare_inputs(self, places: Iterable[Path]) -> None:
+    def _refuse_inputs(self, places: Iterable[Path]) -> None:
         for place in set(places).intersection(self._inputs):
             raise InputError(f"{place} is an input of this command. Choose another -o.")
 
@@ -100,7 +100,7 @@ class FileOutput(_Output):
     """One file, with its recipe beside it. Write `staged`, then `commit`."""
 
     def _check(self) -> None:
-        self._spare_inputs([self._place])
+        self._refuse_inputs([self._place])
         if self._place.exists() and not self._place.is_file():
             raise InputError(f"{self.path} is not a plain file. Give -o the name of a file.")
         if self._place.exists() and not _own_recipe(self._place):
@@ -124,7 +124,7 @@ class FileOutput(_Output):
 
     def _move_aside(self, record: Path) -> None:
         aside = self._place.with_name(f"{self._place.stem}.previous{self._place.suffix}")
-        self._spare_inputs([aside])
+        self._refuse_inputs([aside])
         if aside.exists() and not _own_recipe(aside):
             self._refuse_foreign(aside)
         aside.unlink(missing_ok=True)
@@ -140,7 +140,7 @@ class FolderOutput(_Output):
         self.staged.mkdir(parents=True)
 
     def _check(self) -> None:
-        self._spare_inputs([self._place])
+        self._refuse_inputs([self._place])
         if self._place.exists() and not self._place.is_dir():
             raise InputError(f"{self.path} is a file. Give -o the name of a folder.")
 
@@ -177,10 +177,10 @@ class FolderOutput(_Output):
         own = {name for name in present & set(listed) if file_hash(folder / name) == listed[name]}
         foreign = [folder / name for name in to_receive if name not in own]
         foreign = [file for file in foreign if file.exists()]
-        self._spare_inputs([folder, *foreign, *(folder / name for name in own)])
-        self._spare_inputs({(folder / name).parent for name in own})
+        self._refuse_inputs([folder, *foreign, *(folder / name for name in own)])
+        self._refuse_inputs({(folder / name).parent for name in own})
         if foreign:
-            self._refuse_foreign(some(foreign, 3))
+            self._refuse_foreign(abridge(foreign, 3))
         return sorted(own)
 
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import polars as pl
 
-from medclf.dataset import KEY, PATIENT_FROM
-from medclf.errors import InputError, some
-from medclf.events import note, warn
+from medclf.core.dataset import KEY, PATIENT_FROM
+from medclf.core.errors import InputError, abridge
+from medclf.core.events import note, warn
+from medclf.core.options import Options
 from medclf.io import layouts, roles
 from medclf.io.pseudonyms import pseudonym
-from medclf.options import Options
 
 OPTION = "claim:option"  # the column of --patient, or the patient level of --layout
 LISTED = "claim:listed"  # the patient column of a table that lists the files
@@ -188,7 +188,9 @@ def _believed(rows: pl.DataFrame, named: pl.Series) -> pl.Series:
     void = (differing >= 1) | several if only else differing >= 2
     believed = rows.select(pl.when(~void).then(HEADER)).to_series()
     if doubted := rows["id"].filter(rows[HEADER].is_not_null() & believed.is_null()).to_list():
-        note(f"Different people share the DICOM patient id of {some(doubted, 3)}. It is not used.")
+        note(
+            f"Different people share the DICOM patient id of {abridge(doubted, 3)}. It is not used."
+        )
     return believed
 
 

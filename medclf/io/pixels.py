@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from medclf.errors import InputError
-from medclf.window import AIR, Grey
+from medclf.core.errors import InputError
+from medclf.core.window import AIR, Grey
 
 MAX_PIXELS = 64_000_000
 MAX_VOXELS = 1_100_000_000

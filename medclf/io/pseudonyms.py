@@ -10,8 +10,8 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
-from medclf.errors import MedclfError
-from medclf.events import note
+from medclf.core.errors import MedclfError
+from medclf.core.events import note
 
 KEY_VARIABLE = "MEDCLF_PSEUDONYM_KEY"
 

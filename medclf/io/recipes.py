@@ -9,9 +9,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from medclf.errors import InputError
-from medclf.options import Options
-from medclf.version import __version__
+from medclf.core.errors import InputError
+from medclf.core.options import Options
+from medclf.core.version import __version__
 
 Recipe = dict[str, Any]
 

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
-from medclf.dataset import KEY
-from medclf.errors import InputError, some
-from medclf.events import note
+from medclf.core.dataset import KEY
+from medclf.core.errors import InputError, abridge
+from medclf.core.events import note
+from medclf.core.options import Options
 from medclf.io.cells import Cells
 from medclf.io.values import as_text
-from medclf.options import Options
 
 DESCRIBING = ("id", "patient", "label", "split", "path")
 SPLITS = {
@@ -73,7 +73,7 @@ def require(cells: Cells, wanted: str, option: str) -> str:
     ):
         return found
     raise InputError(
-        f"{cells.name} has no column '{wanted}' for {option}. It has: {some(columns, 30)}."
+        f"{cells.name} has no column '{wanted}' for {option}. It has: {abridge(columns, 30)}."
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from medclf.errors import InputError
+from medclf.core.errors import InputError
 
 # By Nathaniel Smith, Stéfan van der Walt and Eric Firing (CC0), with one unit of blue taken from
 # a colour that 8 bits would repeat.

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from medclf.errors import InputError, some
-from medclf.events import warn
+from medclf.core.errors import InputError, abridge
+from medclf.core.events import warn
+from medclf.core.options import Options
 from medclf.io import roles
 from medclf.io.cells import read_cells
 from medclf.io.images import NIFTI_SUFFIXES, bare_name, is_dicom
@@ -17,7 +18,6 @@ from medclf.io.masks import MaskFolder, is_named_mask
 from medclf.io.scan_sets import ScanSet, image_files
 from medclf.io.scans import Source, nifti_grid
 from medclf.io.values import as_text, as_words
-from medclf.options import Options
 
 Masks = dict[int, Path]
 """A picture for each labelled slice, by its place in the source's files; or one at `WHOLE`."""
@@ -47,15 +47,15 @@ def pair_masks(scans: ScanSet, mask: Path) -> dict[int, Masks]:
     paired = _on_their_grids({at: masks for at, masks in paired.items() if masks}, scans.sources)
     if not paired:
         raise InputError(
-            f"{mask}: no mask ({some((file.name for file in files), 3) or 'there is none'}) is "
-            f"named like a scan ({some((source.name for source in scans.sources), 3)}). Give each "
-            "mask the name of its scan, or of its slice."
+            f"{mask}: no mask ({abridge((file.name for file in files), 3) or 'there is none'}) is "
+            f"named like a scan ({abridge((source.name for source in scans.sources), 3)}). Give "
+            "each mask the name of its scan, or of its slice."
         )
     if bare := [source.name for at, source in enumerate(scans.sources) if at not in paired]:
-        warn(f"{len(bare):,} scan(s) have no mask and are left out ({some(bare, 3)}).")
+        warn(f"{len(bare):,} scan(s) have no mask and are left out ({abridge(bare, 3)}).")
     used = {file for masks in paired.values() for file in masks.values()}
     if spare := [file.name for file in files if file not in used]:
-        warn(f"{mask}: {len(spare):,} mask(s) name no scan ({some(spare, 3)}).")
+        warn(f"{mask}: {len(spare):,} mask(s) name no scan ({abridge(spare, 3)}).")
     return paired
 
 
@@ -91,7 +91,7 @@ def _on_their_grids(paired: dict[int, Masks], sources: list[Source]) -> dict[int
             or len({sources[at].patient for at in grids}) > 1
         ):
             raise InputError(
-                f"{file} is named like several scans: {some(sources[at].name for at in grids)}. "
+                f"{file} is named like several scans: {abridge(sources[at].name for at in grids)}. "
                 "Put the masks in the same folders as their scans have."
             )
         fitting = [at for at, own in grids.items() if own and own.matches(grid)] or claimants[:1]
@@ -120,7 +120,7 @@ def read_points(path: Path, scans: ScanSet, options: Options) -> Points:
     if axes == "file" and not (has["x"] and has["y"]):
         raise InputError(
             f"{path} needs the columns slice, row and column, or x, y and z. "
-            f"It has: {some(frame.columns, 20)}."
+            f"It has: {abridge(frame.columns, 20)}."
         )
     coordinates = [_numbers(path, frame, has[axis]) for axis in AXES[axes]]
     label = roles.label_columns(cells, options)
@@ -176,7 +176,7 @@ def _owners(path: Path, frame: pl.DataFrame, scans: ScanSet) -> list[int]:
         if len(found) != 1:
             raise InputError(
                 f"{path}, row {row}, column {column}: '{cell}' names {len(found)} scans. "
-                f"Use one of: {some(scans.rows['id'])}."
+                f"Use one of: {abridge(scans.rows['id'])}."
             )
         owners.append(min(found))
     return owners

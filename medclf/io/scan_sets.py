@@ -8,9 +8,10 @@ from pathlib import Path
 
 import polars as pl
 
-from medclf.dataset import PATIENT_FROM
-from medclf.errors import InputError, some
-from medclf.events import note, warn
+from medclf.core.dataset import PATIENT_FROM
+from medclf.core.errors import InputError, abridge
+from medclf.core.events import note, warn
+from medclf.core.options import Options
 from medclf.io import layouts, patients, roles
 from medclf.io.cells import existing
 from medclf.io.collections import walk
@@ -19,7 +20,6 @@ from medclf.io.label_files import with_labels
 from medclf.io.masks import is_named_mask
 from medclf.io.recipes import text_hash
 from medclf.io.scans import Source, find_scans
-from medclf.options import Options
 
 _UNREAD_SUFFIXES = (".nrrd", ".mha", ".mhd", ".img", ".zip")
 
@@ -43,7 +43,7 @@ def image_files(root: Path) -> list[Path]:
         return [root.absolute()]
     paths = [Path(path) for *_, path in walk(root)]
     if unread := [path.name for path in paths if path.suffix.lower() in _UNREAD_SUFFIXES]:
-        warn(f"{root}: {some(unread, 3)} not read. Unpack archives; convert volumes to NIfTI.")
+        warn(f"{root}: {abridge(unread, 3)} not read. Unpack archives; convert volumes to NIfTI.")
     return [path for path in paths if path.name.lower().endswith(IMAGE_SUFFIXES) or is_dicom(path)]
 
 
@@ -76,7 +76,9 @@ def read_scan_set(source: Path, options: Options) -> ScanSet:
     if "patient" not in rows:
         rows = rows.with_columns(pl.lit(None, pl.String).alias("patient"))
     elif len(by_folder := rows["id"].filter(rows[PATIENT_FROM] == "folder")):
-        note(f"Each top folder is one patient, as of {some(by_folder, 3)}. If not, give --layout.")
+        note(
+            f"Each top folder is one patient, as of {abridge(by_folder, 3)}. If not, give --layout."
+        )
     return ScanSet(root, sources, rows, failures)
 
 
@@ -88,7 +90,7 @@ def _in_folders(names: list[str], source: str, options: Options) -> pl.DataFrame
     columns: dict[str, list[str | None]] = {"id": list(names)}
     for depth, level in enumerate(levels):
         if short := [name for name, parts in zip(names, paths, strict=True) if len(parts) <= depth]:
-            raise InputError(f"{source}: {some(short)} lie(s) less deep than --layout says.")
+            raise InputError(f"{source}: {abridge(short)} lie(s) less deep than --layout says.")
         columns[patients.OPTION if level == "patient" else level] = [
             re.sub(r"#\d+$", "", parts[depth]) for parts in paths
         ]

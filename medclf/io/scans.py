@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from medclf.errors import InputError
-from medclf.events import note, progress
+from medclf.core.errors import InputError
+from medclf.core.events import note, progress
+from medclf.core.window import Grey, Unit
 from medclf.io.grid import Grid
 from medclf.io.images import NIFTI_SUFFIXES, bare_name, image_format, is_dicom, read_grey
 from medclf.io.pixels import by_type, check_size, reading
-from medclf.window import Grey, Unit
 
 
 @dataclass(frozen=True)

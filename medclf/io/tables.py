@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from medclf.dataset import FINGERPRINT, KEY, PATIENT_FROM, Column
-from medclf.errors import InputError, UsageError, some
-from medclf.events import note, warn
+from medclf.core.dataset import FINGERPRINT, KEY, PATIENT_FROM, Column
+from medclf.core.errors import InputError, UsageError, abridge
+from medclf.core.events import note, warn
+from medclf.core.options import Options
 from medclf.io import arff, recipes, roles
 from medclf.io.cells import EXCEL_SUFFIXES, Cells, Source, read_cells, source_path
 from medclf.io.recipes import Recipe
 from medclf.io.values import GUARD, Reader, as_text, as_words
-from medclf.options import Options
 
 Choose = Callable[[list[str]], list[str]]
 
@@ -250,7 +250,7 @@ def _conformed(reader: Reader, expected: Sequence[Column]) -> list[tuple[Column,
     names = [c.name if c.name in exact else roles.find(has, c.name) for c in expected]
     if lacking := [c.name for c, name in zip(expected, names, strict=True) if name is None]:
         raise InputError(
-            f"{reader.source} lacks the column(s) {some(lacking, 10)}, which the model needs. "
+            f"{reader.source} lacks the column(s) {abridge(lacking, 10)}, which the model needs. "
             "Add them; cells may be empty."
         )
     return [(c, reader.conform(name, c)) for c, name in zip(expected, names, strict=True) if name]

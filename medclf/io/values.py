@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from medclf.dataset import Column
-from medclf.errors import InputError, some
-from medclf.events import note, warn
+from medclf.core.dataset import Column
+from medclf.core.errors import InputError, abridge
+from medclf.core.events import note, warn
 
 # A spreadsheet runs text that starts with one of these signs, so CSV gets an apostrophe before it.
 GUARD = (r"^('*[=+\-@\t\r])", "'${1}")
@@ -61,7 +61,7 @@ def as_words(cells: pl.Series, source: str) -> pl.Series:
         elif spelling.setdefault(value_key(value), value) != value:
             changes[value] = spelling[value_key(value)]
     if merged := [f"'{old}' as '{new}'" for old, new in changes.items() if new]:
-        note(f"{source}, column {cells.name}: read {some(merged)}.")
+        note(f"{source}, column {cells.name}: read {abridge(merged)}.")
     return text.replace(changes) if changes else text
 
 
@@ -100,7 +100,7 @@ class Reader:
         if kinds > max(20, values.count() / 2) or 0 < values.count() == kinds < len(values) / 4:
             return "it is text that differs from row to row"
         if 2 * numeric.sum() > len(known):
-            words = some(known.filter(~numeric).unique().sort(), 3)
+            words = abridge(known.filter(~numeric).unique().sort(), 3)
             note(f"{self.source}, column {name} is read as nominal, as it holds {words}.")
         return column, self._codes(values, column)
 
@@ -162,7 +162,7 @@ class Reader:
         if unseen := [v for v, code in codes.items() if code is None and v.lower() not in MISSING]:
             warn(
                 f"{self.source}, column {column.name}: {text.is_in(unseen).sum():,} value(s) not "
-                f"met in training count as missing ({some(unseen)})."
+                f"met in training count as missing ({abridge(unseen)})."
             )
         return text.replace_strict(codes, default=None, return_dtype=pl.Float64).to_numpy()
 

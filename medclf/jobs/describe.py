@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import polars as pl
 
-from medclf.dataset import is_audited
-from medclf.errors import InputError, some
+from medclf.core.dataset import is_audited
+from medclf.core.errors import InputError, abridge
+from medclf.core.options import Options, Shared
+from medclf.core.wording import aligned
 from medclf.io import recipes
 from medclf.io.cells import Source, existing, source_path
 from medclf.io.collections import is_table, kind_in, read_collection
 from medclf.io.models import is_model
 from medclf.io.recipes import Recipe
 from medclf.io.tables import Table, read_table
-from medclf.jobs.datasets import every_row
-from medclf.options import Options, Shared
-from medclf.wording import aligned
+from medclf.study.datasets import every_row
 
 if TYPE_CHECKING:
     from medclf.learn.pipeline import Pipeline
@@ -61,7 +61,7 @@ def _table(table: Table) -> list[str]:
         if column not in columns:
             continue
         known = values[~np.isnan(values)]
-        kind, span = "nominal", some(column.values or ())
+        kind, span = "nominal", abridge(column.values or ())
         if column.values is None:
             kind, span = "numeric", f"{known.min():.6g} to {known.max():.6g}" if known.size else ""
         lines.append([column.name, kind, f"{len(values) - len(known):,}", span])
@@ -101,13 +101,13 @@ def _rows(rows: pl.DataFrame, labels: pl.DataFrame) -> list[str]:
 
 
 def _model(path: Path) -> list[str]:
-    from medclf.jobs.models import KEEPS_ROWS, open_model
+    from medclf.study.models import KEEPS_ROWS, open_model
 
     model = open_model(path)
     facts = [
         f"Model: {model.plan.model} ({model.plan.entry.summary})",
         f"Trained on: {model.trained_on}",
-        *([f"Columns: {some((c.name for c in model.columns), 60)}"] if model.columns else []),
+        *([f"Columns: {abridge((c.name for c in model.columns), 60)}"] if model.columns else []),
         *([KEEPS_ROWS] if model.keeps_rows else []),
     ]
     parts = ["\n".join(facts), _recipe(model.recipe)]

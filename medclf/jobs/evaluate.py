@@ -6,29 +6,29 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Unpack
 
+from medclf.assess.candidates import Sweep, candidates_of, kind_read
+from medclf.assess.evaluation import Design, Study
 from medclf.assess.permutation import MAX_PERMUTATIONS
 from medclf.assess.protocols import Protocol, whole_test_set
-from medclf.assess.study import Design, Study
 from medclf.assess.trials import Candidate, apply
-from medclf.errors import UsageError
-from medclf.events import note, warn, warnings_heard
+from medclf.core.errors import UsageError
+from medclf.core.events import note, warn, warnings_heard
+from medclf.core.options import Names, Options, PathLike, Shared, names, one_of
+from medclf.core.parallel import one_blas_thread
 from medclf.io import recipes
+from medclf.io.batch import Run
 from medclf.io.cells import Source, source_path
 from medclf.io.models import is_model
 from medclf.io.outputs import FolderOutput
 from medclf.io.recipes import Recipe
-from medclf.jobs.batch import Run
-from medclf.jobs.candidates import Sweep, candidates_of, kind_read
-from medclf.jobs.models import Model, open_model
-from medclf.jobs.output import Output
+from medclf.io.results import Output
 from medclf.jobs.study_inputs import is_sound, set_aside
-from medclf.jobs.testing_data import load_test, own_training
-from medclf.jobs.training_data import TrainingData, load_training
 from medclf.learn.plan import Plan
-from medclf.options import Names, Options, PathLike, Shared, names, one_of
-from medclf.parallel import one_blas_thread
 from medclf.report.folder import write_reports
 from medclf.report.page import Report
+from medclf.study.models import Model, open_model
+from medclf.study.testing import load_test, own_training
+from medclf.study.training import TrainingData, load_training
 
 RANKING_METRICS = (
     "accuracy", "balanced_accuracy", "sensitivity", "specificity", "precision", "f1", "d", "mcc",
@@ -117,7 +117,7 @@ def evaluate(
         else:
             with warnings_heard() as heard:
                 data, candidates = _load(source, saved, grid, run)
-            out.also_spare(data.inputs)
+            out.protect(data.inputs)
             design = replace(design, candidates=candidates, workdir=out.work / "checkpoints")
             studies, recipe = list(_cross_validated(data, design)), data.recipe("evaluate", {})
         recipe["settings"] = _settings(studies[0], design) | {"show_ids": show_ids}

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from medclf.errors import UsageError
-from medclf.lazy import load
-from medclf.options import Options, one_of
+from medclf.core.errors import UsageError
+from medclf.core.lazy import load
+from medclf.core.options import Options, one_of
 
 
 class Kind(NamedTuple):
@@ -17,23 +17,24 @@ class Kind(NamedTuple):
 
     def load(self) -> Any:
         """Import the module."""
-        return load(f"medclf.jobs.{self.module}")
+        return load(f"medclf.{self.module}")
 
     def open(self, source: Any, options: Options, settings: Mapping[str, Any]) -> Any:
         """The collection or table to measure."""
         return self.load().open_input(source, options, *[settings] * self.reads_by_settings)
 
 
-_TEXTURE = Kind("texture_features", ("levels", "window", "bins", "bin_width", "resegment"))
+_TEXTURE = Kind("texture.step", ("levels", "window", "bins", "bin_width", "resegment"))
 FEATURE_SETS = {
     "classic": _TEXTURE,
     "lung": _TEXTURE,
     "ibsi": _TEXTURE,
     "audio": Kind(
-        "audio_features", ("task", "seconds", "band", "decomposition", "sifts", "trials", "wavelet")
+        "sound.audio_step",
+        ("task", "seconds", "band", "decomposition", "sifts", "trials", "wavelet"),
     ),
-    "thermo": Kind("thermo_features", ("organ",), reads_by_settings=True),
-    "embedding": Kind("embedding_features", ("backbone", "size", "window")),
+    "thermo": Kind("thermo.steps", ("organ",), reads_by_settings=True),
+    "embedding": Kind("photo.embedding", ("backbone", "size", "window")),
 }
 
 

@@ -2,17 +2,17 @@
 
 from typing import Any, Unpack
 
-from medclf.errors import UsageError
-from medclf.events import note
+from medclf.core.errors import UsageError
+from medclf.core.events import note
+from medclf.core.options import Names, Options, PathLike, Shared, names
 from medclf.io import roles
+from medclf.io.batch import Run
 from medclf.io.cells import Source, source_path
 from medclf.io.outputs import FileOutput
 from medclf.io.recipes import new_recipe, text_hash
+from medclf.io.results import Output
 from medclf.io.tables import check_format, in_order, write_table
-from medclf.jobs.batch import Run
 from medclf.jobs.feature_sets import kind_of
-from medclf.jobs.output import Output
-from medclf.options import Names, Options, PathLike, Shared, names
 
 Pair = str | tuple[float, float]
 

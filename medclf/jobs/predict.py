@@ -8,28 +8,28 @@ import numpy as np
 import polars as pl
 
 from medclf.assess.pooling import LEVELS, normal_class, pool_probabilities
-from medclf.classes import REST
-from medclf.dataset import is_bookkeeping
-from medclf.errors import UsageError
-from medclf.events import note
+from medclf.core.classes import REST
+from medclf.core.dataset import is_bookkeeping
+from medclf.core.errors import UsageError
+from medclf.core.events import note
+from medclf.core.lazy import load
+from medclf.core.options import Options, PathLike, Shared
+from medclf.core.parallel import one_blas_thread
 from medclf.io import recipes
+from medclf.io.batch import Run
 from medclf.io.cells import Source, source_path
 from medclf.io.collections import is_table
 from medclf.io.outputs import FileOutput, FolderOutput
+from medclf.io.results import Output
 from medclf.io.tables import Table, check_format, in_order, write_table
-from medclf.jobs.batch import Run
-from medclf.jobs.model_inputs import read_for
-from medclf.jobs.models import Model, open_model
-from medclf.jobs.output import Output
-from medclf.lazy import load
 from medclf.learn.pipeline import Pipeline
-from medclf.options import Options, PathLike, Shared
-from medclf.parallel import one_blas_thread
+from medclf.study.inputs import read_for
+from medclf.study.models import Model, open_model
 
 # What `--explain` draws besides the column of words, by what the model reads.
 _PICTURES = {
-    "exams": "medclf.jobs.thermo_explain:explain",
-    "images": "medclf.jobs.image_explain:explain",
+    "exams": "medclf.thermo.explain:explain",
+    "images": "medclf.photo.explain:explain",
 }
 
 
@@ -56,7 +56,7 @@ def predict(
     options = Options.of(shared)
     trained = open_model(Path(model), options)
     if _maps_scans(trained, source):
-        return load("medclf.jobs.scan_map:map_scans")(trained, source, output, options)
+        return load("medclf.ct.maps:map_scans")(trained, source, output, options)
     if explain and not _explains(trained):
         raise UsageError(
             f"--explain is for trees, rules and image networks, not {trained.plan.model}."
@@ -89,7 +89,7 @@ def predict(
 
 
 def _maps_scans(model: Model, source: Source) -> bool:
-    return not is_table(source) and load("medclf.jobs.scan_map:is_scan")(model, source)
+    return not is_table(source) and load("medclf.ct.maps:is_scan")(model, source)
 
 
 def _explains(model: Model) -> bool:
@@ -119,7 +119,7 @@ def _by_sample(
             part = in_order(part.with_columns(truth))
         part = part.with_columns(_verdicts(model, target, found[target]))
         if explain and model.plan.entry.reads == "exams":
-            part = part.with_columns(load("medclf.jobs.thermo_explain:columns")(pipeline, table.X))
+            part = part.with_columns(load("medclf.thermo.explain:columns")(pipeline, table.X))
         elif explain and hasattr(pipeline.model_, "explain"):
             words = pipeline.model_.explain(pipeline.reduce(table.X))
             part = part.with_columns(pl.Series("explanation", words))

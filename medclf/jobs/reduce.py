@@ -8,20 +8,20 @@ import numpy as np
 import polars as pl
 from sklearn.utils import get_tags
 
-from medclf.dataset import Column
-from medclf.errors import InputError
-from medclf.events import note, warn
+from medclf.core.dataset import Column
+from medclf.core.errors import InputError
+from medclf.core.events import note, warn
+from medclf.core.options import Options, PathLike, Shared, one_of
+from medclf.core.parallel import one_blas_thread
 from medclf.io.cells import Source, source_path
 from medclf.io.outputs import FileOutput
 from medclf.io.recipes import Recipe, new_recipe, steps
+from medclf.io.results import Output
 from medclf.io.tables import Table, check_format, predictor_frame, read_table, write_table
-from medclf.jobs.datasets import datasets_of, every_row, training_part
-from medclf.jobs.output import Output
-from medclf.jobs.training_data import REDUCED
 from medclf.learn.catalog import REDUCERS, make_reducer
 from medclf.learn.fitting import fit
-from medclf.options import Options, PathLike, Shared, one_of
-from medclf.parallel import one_blas_thread
+from medclf.study.datasets import datasets_of, every_row, training_part
+from medclf.study.training import REDUCED
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def reduce(
         check_format(out.path)
         table = read_table(source, options)
         paths = (step["inputs"]["input"]["path"] for step in steps(table.recipe))
-        out.also_spare(Path(path) for path in paths if path)
+        out.protect(Path(path) for path in paths if path)
         with one_blas_thread():
             columns = _fit(reducer, table, options)
             reduced = reducer.transform(table.X[:, [c in columns for c in table.columns]])

@@ -9,24 +9,24 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
+from medclf.core.dataset import PATIENT_FROM
+from medclf.core.errors import InputError, UsageError, abridge
+from medclf.core.events import note, warn
+from medclf.core.options import Options, PathLike, Shared
+from medclf.core.window import Window
 from medclf.ct.classes import parse_classes
+from medclf.ct.cutting import COLUMNS, cut_scan
+from medclf.ct.figures import LUNG_COLOUR, Panel, colour_of, evenly, sheet
 from medclf.ct.tiles import Tiling
-from medclf.dataset import PATIENT_FROM
-from medclf.errors import InputError, UsageError, some
-from medclf.events import note, warn
+from medclf.io.batch import Result, Run, Task, each, run_batch
 from medclf.io.collections import INDEX
 from medclf.io.outputs import FolderOutput
 from medclf.io.recipes import file_hash, new_recipe, text_hash
+from medclf.io.results import Output
 from medclf.io.scan_labels import Points, pair_masks, read_points
 from medclf.io.scan_sets import ScanSet, file_name, read_scan_set
+from medclf.io.scan_tasks import failed_tasks, scan_task
 from medclf.io.tables import in_order, write_table
-from medclf.jobs.batch import Result, Run, Task, each, run_batch
-from medclf.jobs.output import Output
-from medclf.jobs.roi_cutting import COLUMNS, cut_scan
-from medclf.jobs.scan_tasks import failed_tasks, scan_task
-from medclf.options import Options, PathLike, Shared
-from medclf.report.ct import LUNG_COLOUR, Panel, colour_of, evenly, sheet
-from medclf.window import Window
 
 SHEET_PANELS = 36
 SHEET_PAGES = 12
@@ -128,7 +128,7 @@ def _facts(
     if len(unknown) and len(rows) > 1:
         warn(
             f"{len(unknown):,} scan(s) or slice(s) name no patient and count as one each "
-            f"({some(unknown, 3)}). If some are of one patient, scores will be too high: use a "
+            f"({abridge(unknown, 3)}). If some are of one patient, scores will be too high: use a "
             "folder for each patient, --patient-pattern or --labels."
         )
     # A scan stands in for an unknown patient, to keep its tiles together.
@@ -211,7 +211,9 @@ class _Cutting:
         summaries = self._summaries
         unnamed = sorted({value for summary in summaries.values() for value in summary["unnamed"]})
         if unnamed:
-            warn(f"--classes does not name the mask value(s) {some(unnamed)}; they give no tiles.")
+            warn(
+                f"--classes does not name the mask value(s) {abridge(unnamed)}; they give no tiles."
+            )
         index = pl.concat(self._frames, how="vertical_relaxed")
         if index.is_empty():
             raise InputError(
@@ -221,10 +223,10 @@ class _Cutting:
                 + ("." if masked else ", or take the whole picture with --lungs none.")
             )
         if empty := [scan for scan, summary in summaries.items() if not summary["tiles"]]:
-            warn(f"{len(empty):,} scan(s) give no tile ({some(empty, 3)}).")
+            warn(f"{len(empty):,} scan(s) give no tile ({abridge(empty, 3)}).")
         counts = Counter(index["label"].drop_nulls())
         if missing := [name for name in self._names if name not in counts]:
-            warn(f"No tile is of the class(es) {some(missing)}. Lower --size or --purity.")
+            warn(f"No tile is of the class(es) {abridge(missing)}. Lower --size or --purity.")
         steps = [step for summary in summaries.values() for step in summary["spacing"] or ()]
         if steps and max(steps) > 1.1 * min(steps):
             warn(

@@ -9,22 +9,22 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from medclf.errors import UsageError
-from medclf.events import note, progress
+from medclf.core.errors import UsageError
+from medclf.core.events import note, progress
+from medclf.core.options import Options, PathLike, Shared, one_of
+from medclf.io.batch import Run
 from medclf.io.cells import Source
 from medclf.io.collections import INDEX
 from medclf.io.outputs import FolderOutput
 from medclf.io.recipes import new_recipe, text_hash
-from medclf.io.recordings import Recordings, read_recordings
+from medclf.io.results import Output
 from medclf.io.scalograms import COLOUR_MAPS, encode
 from medclf.io.tables import write_table
-from medclf.jobs.batch import Run
-from medclf.jobs.output import Output
-from medclf.jobs.sound_batch import Segment, analyse, describing, signals
-from medclf.jobs.sound_plan import choose_settings
-from medclf.options import Options, PathLike, Shared, one_of
+from medclf.sound.batch import Segment, analyse, describing, signals
 from medclf.sound.conditioning import RATE, Signal
 from medclf.sound.decomposition import NONE, choose
+from medclf.sound.plan import choose_settings
+from medclf.sound.recordings import Recordings, read_recordings
 from medclf.sound.segments import TASKS, seconds_shown
 from medclf.sound.settings import Settings
 from medclf.sound.transform import picture
@@ -137,7 +137,7 @@ def _write_plots(
     colours: str,
     folder: Path,
 ) -> None:
-    from medclf.report.sound import segment_figure
+    from medclf.sound.figures import segment_figure
 
     folder.mkdir()
     if settings.decomposition == NONE:  # the figure compares the two kinds all the same

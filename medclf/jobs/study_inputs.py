@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from medclf.dataset import Dataset
-from medclf.errors import InputError
+from medclf.core.dataset import Dataset
+from medclf.core.errors import InputError
 from medclf.io import recipes, roles
 from medclf.io.recipes import Recipe
 from medclf.io.tables import predictor_frame

@@ -6,16 +6,16 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from medclf.errors import UsageError
-from medclf.events import note
+from medclf.core.errors import UsageError
+from medclf.core.events import note
+from medclf.core.options import Options, PathLike, Shared, one_of
 from medclf.io.cells import Source, source_path
 from medclf.io.outputs import FileOutput
 from medclf.io.tables import write_table
 from medclf.jobs.train import Trained, train
 from medclf.learn.catalog import MODELS
-from medclf.learn.thermo_base import RuleModel
-from medclf.options import Options, PathLike, Shared, one_of
 from medclf.thermo.functions import OPEN
+from medclf.thermo.rule_model import RuleModel
 
 _SCHEMA = pl.Schema(
     {

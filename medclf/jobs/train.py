@@ -10,21 +10,21 @@ import numpy as np
 import polars as pl
 
 from medclf.assess.pooling import LEVELS, labels_vary
-from medclf.dataset import Dataset
-from medclf.errors import InputError, UsageError
-from medclf.events import note, warn
+from medclf.core.dataset import Dataset
+from medclf.core.errors import InputError, UsageError
+from medclf.core.events import note, warn
+from medclf.core.options import Options, PathLike, Shared
+from medclf.core.parallel import one_blas_thread
+from medclf.io.batch import Run
 from medclf.io.cells import Source, source_path
 from medclf.io.outputs import FileOutput
+from medclf.io.results import Output
 from medclf.io.tables import write_table
-from medclf.jobs.batch import Run
-from medclf.jobs.datasets import training_part
-from medclf.jobs.models import KEEPS_ROWS, Model, save_model
-from medclf.jobs.output import Output
-from medclf.jobs.training_data import load_training
 from medclf.learn.plan import Plan, Reduction
-from medclf.options import Options, PathLike, Shared
-from medclf.parallel import one_blas_thread
+from medclf.study.datasets import training_part
+from medclf.study.models import KEEPS_ROWS, Model, save_model
 from medclf.study.overlap import TrainingRecord
+from medclf.study.training import load_training
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def train(
     plan.entry.load()  # a missing extra is named before any file is read
     with FileOutput(output, force=options.force, inputs=[source_path(source)]) as out:
         data = load_training(source, Run(options, out.work), reads=plan.entry.reads, params=params)
-        out.also_spare(data.inputs)
+        out.protect(data.inputs)
         plan = replace(plan, reducers=data.reducers + own, params=data.params)
         datasets = [_to_fit(dataset) for dataset in data.datasets]
         first, checkpoints = datasets[0], out.work / "checkpoints"

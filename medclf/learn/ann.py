@@ -4,8 +4,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from medclf.core.parameters import POSITIVE, among, between, whole
 from medclf.learn.base import Classifier, Columns, softmax
-from medclf.parameters import POSITIVE, among, between, whole
 
 
 class Ann(Classifier):

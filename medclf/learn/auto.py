@@ -5,14 +5,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from medclf.core.options import Options, one_of
+from medclf.core.parallel import parallel_map
+from medclf.core.parameters import Rule
+from medclf.core.wording import aligned
 from medclf.learn.base import Classifier, Columns, brier, inner_splits
 from medclf.learn.catalog import make_model
 from medclf.learn.fitting import fit
 from medclf.learn.tuning import ENOUGH_ROWS, INNER_FOLDS, held_out
-from medclf.options import Options, one_of
-from medclf.parallel import spread
-from medclf.parameters import Rule
-from medclf.wording import aligned
 
 # Each member's model and its settings here.
 MEMBERS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -77,7 +77,7 @@ class Auto(Classifier):
             self._weigh(probabilities, codes[tested], weights[tested] / weights.mean())
         chosen = [self._member(self.names_[index], 300) for index in np.flatnonzero(self.weights_)]
         work = partial(fit, X=X, y=codes, **context)
-        self.members_ = list(spread(work, chosen, jobs=options.jobs if options else 1))
+        self.members_ = list(parallel_map(work, chosen, jobs=options.jobs if options else 1))
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -7,11 +7,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from medclf.dataset import Column, numbered_columns
-from medclf.errors import InputError
-from medclf.folds import Split, splits
+from medclf.core.dataset import Column, numbered_columns
+from medclf.core.errors import InputError
+from medclf.core.folds import Split, splits
+from medclf.core.parameters import Rule, check_parameters
 from medclf.learn.encode import Encoder
-from medclf.parameters import Rule, check_parameters
 
 Columns = tuple[Column, ...] | None
 

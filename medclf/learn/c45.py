@@ -2,10 +2,10 @@
 
 from typing import Any, ClassVar, Self
 
+from medclf.core.parameters import SWITCH, between, whole
 from medclf.learn.base import Columns
 from medclf.learn.tree_growth import collapse, grow, prune
 from medclf.learn.trees import DecisionTree
-from medclf.parameters import SWITCH, between, whole
 
 
 class C45(DecisionTree):

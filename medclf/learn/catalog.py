@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
-from medclf.errors import UsageError
-from medclf.lazy import load
-from medclf.options import one_of
+from medclf.core.errors import UsageError
+from medclf.core.lazy import load
+from medclf.core.options import one_of
 
 InputKind = Literal["table", "exams", "images"]
 
@@ -39,8 +39,10 @@ MODELS = {
     "forest": Entry("learn.ensembles:Forest", "random forest"),
     "boosting": Entry("learn.ensembles:Boosting", "gradient-boosted trees"),
     "auto": Entry("learn.auto:Auto", "blend of models chosen on inner folds"),
-    "thermo-rules": Entry("learn.thermo_rules:ThermoRules", "two-stage rule classifier", "exams"),
-    "thermo-score": Entry("learn.thermo_score:ThermoScore", "scorecard of rules", "exams"),
+    "thermo-rules": Entry(
+        "thermo.two_stage_model:ThermoRules", "two-stage rule classifier", "exams"
+    ),
+    "thermo-score": Entry("thermo.scorecard_model:ThermoScore", "scorecard of rules", "exams"),
     "dfnn": Entry("learn.dfnn:Dfnn", "deep feed-forward network"),
     "cnn": Entry("deep.classifiers:Cnn", "convolutional network", "images"),
     "light-cnn": Entry("deep.classifiers:LightCnn", "light convolutional network", "images"),

@@ -7,12 +7,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from medclf.core.options import Options
+from medclf.core.parameters import Rule, among
 from medclf.deep.architectures import ACTIVATIONS, feed_forward
 from medclf.deep.network import Network
 from medclf.deep.rows import Rows
 from medclf.learn.base import Columns, TableEstimator
-from medclf.options import Options
-from medclf.parameters import Rule, among
 
 MAX_LAYERS, MAX_WIDTH = 16, 4096
 

@@ -4,12 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from medclf.dataset import Column
-from medclf.folds import Split
+from medclf.core.dataset import Column
+from medclf.core.folds import Split
+from medclf.core.wording import aligned
 from medclf.learn.base import Columns, brier, inner_splits, probabilities_of
 from medclf.learn.logistic import Logistic
 from medclf.learn.selection import Selector
-from medclf.wording import aligned
 
 
 class Rfe(Selector):

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from medclf.dataset import Column, numbered_columns
-from medclf.errors import InputError
+from medclf.core.dataset import Column, numbered_columns
+from medclf.core.errors import InputError
 
 MAX_ENCODED_CELLS = 500_000_000
 

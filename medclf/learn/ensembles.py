@@ -4,10 +4,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from medclf.compiled import kernel
+from medclf.core.compiled import kernel
+from medclf.core.parameters import POSITIVE, SWITCH, between, optional, whole
 from medclf.learn.base import Classifier, Columns, require, softmax
 from medclf.learn.projections import Lda
-from medclf.parameters import POSITIVE, SWITCH, between, optional, whole
 
 MAX_ROWS_PER_TREE = 10_000  # with the size of leaves, this bounds a forest's time and file
 

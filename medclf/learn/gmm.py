@@ -8,10 +8,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from medclf.compiled import kernel
+from medclf.core.compiled import kernel
+from medclf.core.parameters import POSITIVE, among, whole
+from medclf.core.wording import aligned
 from medclf.learn.base import Classifier, Columns, require, softmax
-from medclf.parameters import POSITIVE, among, whole
-from medclf.wording import aligned
 
 FORMS = ("spherical", "diag", "full", "tied")  # as scikit-learn names them
 MAX_CORRELATED_COLUMNS = 200  # above this, "tied" and "full" are not tried

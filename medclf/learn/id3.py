@@ -5,11 +5,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from medclf.dataset import Column
+from medclf.core.dataset import Column
+from medclf.core.parameters import whole
 from medclf.learn.base import Columns
 from medclf.learn.tree_growth import TINY, grow
 from medclf.learn.trees import DecisionTree
-from medclf.parameters import whole
 
 
 class Id3(DecisionTree):

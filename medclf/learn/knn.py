@@ -4,9 +4,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from medclf.compiled import kernel
+from medclf.core.compiled import kernel
+from medclf.core.parameters import SCALE, whole
 from medclf.learn.base import Classifier, Columns, require
-from medclf.parameters import SCALE, whole
 
 
 class Knn(Classifier):

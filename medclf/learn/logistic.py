@@ -4,9 +4,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from medclf.core.parameters import POSITIVE
+from medclf.core.wording import aligned
 from medclf.learn.base import Classifier, Columns, softmax
-from medclf.parameters import POSITIVE
-from medclf.wording import aligned
 
 
 class Logistic(Classifier):

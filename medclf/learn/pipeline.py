@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 
-from medclf.classes import verdicts
-from medclf.dataset import Column
-from medclf.errors import InputError
+from medclf.core.classes import verdicts
+from medclf.core.dataset import Column
+from medclf.core.errors import InputError
 from medclf.learn import balancing, calibration
 from medclf.learn.base import inner_splits, probabilities_of
 from medclf.learn.fitting import fit, of_rows, takes

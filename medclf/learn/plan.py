@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from medclf.dataset import Dataset
-from medclf.errors import InputError, UsageError
+from medclf.core.dataset import Dataset
+from medclf.core.errors import InputError, UsageError
+from medclf.core.options import Options, one_of
 from medclf.learn.balancing import BALANCES
 from medclf.learn.catalog import MODELS, REDUCERS, Entry, make_model, make_reducer, model_name
-from medclf.options import Options, one_of
 
 if TYPE_CHECKING:
     from medclf.learn.pipeline import Pipeline

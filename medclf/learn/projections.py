@@ -4,10 +4,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from medclf.dataset import Column
+from medclf.core.dataset import Column
+from medclf.core.parameters import SCALE, Rule, between, either, optional, whole
+from medclf.core.wording import aligned
 from medclf.learn.base import Columns, NeedsClasses, Reducer
-from medclf.parameters import SCALE, Rule, between, either, optional, whole
-from medclf.wording import aligned
 
 _SHARE = Rule(lambda value: isinstance(value, float) and 0 < value <= 1, "a share such as 0.95")
 _COMPONENTS = optional(either(whole(1, 1_000_000), _SHARE))

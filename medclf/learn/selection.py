@@ -11,12 +11,12 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from medclf.errors import InputError
+from medclf.core.errors import InputError
+from medclf.core.parameters import optional, whole
+from medclf.core.wording import aligned
 from medclf.learn.base import Columns, NeedsClasses, Reducer
 from medclf.learn.encode import Encoder
 from medclf.learn.likelihood import Point, Step, maximise, softened, warm_start
-from medclf.parameters import optional, whole
-from medclf.wording import aligned
 
 MAX_COEFFICIENTS = 600  # in one model: (classes - 1) * (numeric columns + indicators + 1)
 _TIE = 1e-4  # of BIC

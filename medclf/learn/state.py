@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from medclf.dataset import Column
+from medclf.core.dataset import Column
 from medclf.learn.catalog import MODELS, PARTS, REDUCERS
 
 Arrays = dict[str, np.ndarray]

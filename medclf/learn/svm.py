@@ -7,12 +7,12 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from medclf.errors import InputError
+from medclf.core.errors import InputError
+from medclf.core.options import Options
+from medclf.core.parallel import parallel_map
+from medclf.core.parameters import POSITIVE, SCALE, among, between, optional, whole
 from medclf.learn.base import Classifier, Columns, inner_splits, softmax
 from medclf.learn.margin import factor_kernel, widest_margin
-from medclf.options import Options
-from medclf.parallel import spread
-from medclf.parameters import POSITIVE, SCALE, among, between, optional, whole
 
 MANY_ROWS = 10_000  # libsvm is not tried on a pair of classes with more
 MAX_RANK = 2_000  # of a factored kernel matrix; one of higher rank is approximated
@@ -180,7 +180,7 @@ class Svm(Classifier):
         solve = partial(_plane, factor, codes, self.C * weights)
         jobs = self._jobs if len(rows) * rank**2 > WORTH_SPREADING else 1
         pairs = list(combinations(np.unique(codes), 2))
-        stacked = np.transpose(list(spread(solve, pairs, jobs=jobs)))
+        stacked = np.transpose(list(parallel_map(solve, pairs, jobs=jobs)))
         return rows[pivots], np.linalg.solve(factor[pivots].T, stacked[:-1]), stacked[-1]
 
     def _scores(self, machines: _Machines, rows: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from medclf.compiled import kernel
+from medclf.core.compiled import kernel
 
 TINY = 1e-6  # weights, gains and ratios closer than this are equal, and the first one wins
 

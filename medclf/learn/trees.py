@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from medclf.compiled import kernel
-from medclf.dataset import Column
-from medclf.errors import InputError
+from medclf.core.compiled import kernel
+from medclf.core.dataset import Column
+from medclf.core.errors import InputError
 from medclf.learn.base import Classifier, require
 from medclf.learn.tree_growth import TINY, Tree, branch_of, compact, linked
 

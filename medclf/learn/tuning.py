@@ -10,12 +10,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from medclf.errors import UsageError
-from medclf.folds import Split
+from medclf.core.errors import UsageError
+from medclf.core.folds import Split
+from medclf.core.parallel import parallel_map
+from medclf.core.wording import aligned
 from medclf.learn.base import brier, inner_splits, probabilities_of
 from medclf.learn.fitting import fit, of_rows
-from medclf.parallel import spread
-from medclf.wording import aligned
 
 INNER_FOLDS = 5
 ENOUGH_ROWS = 2_000  # once this many are tested, the remaining inner folds are not fitted
@@ -30,7 +30,7 @@ def held_out(
     """The rows that `folds` test, and each model's probabilities, `(models, rows, classes)`."""
     work = partial(_fit_and_predict, X, y, context)
     jobs = context["options"].jobs if context.get("options") else 1
-    parts = list(spread(work, list(product(models, folds)), jobs=jobs))
+    parts = list(parallel_map(work, list(product(models, folds)), jobs=jobs))
     tested = np.concatenate([test for _, test in folds])
     return tested, np.vstack(parts).reshape(len(models), len(tested), -1)
 

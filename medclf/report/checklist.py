@@ -6,7 +6,7 @@ update (Tejani et al., Radiology: Artificial Intelligence, doi:10.1148/ryai.2403
 
 from typing import NamedTuple
 
-from medclf.assess.study import Study
+from medclf.assess.evaluation import Study
 
 
 class Item(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 from markupsafe import Markup
 
 from medclf.assess import curves
-from medclf.assess.study import Study
+from medclf.assess.evaluation import Study
 from medclf.report.charts import WIDE, Line, bar_chart, confusion_chart, line_chart
 from medclf.report.learning import learning_charts
 from medclf.report.tables import heading

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from medclf.assess.evaluation import Study
 from medclf.assess.scoring import Scores
-from medclf.assess.study import Study
-from medclf.errors import some
-from medclf.metrics import TITLES
+from medclf.core.errors import abridge
+from medclf.core.metrics import TITLES
 
 _STRONG_AUC = 0.8
 _FEW_PATIENTS = 5
@@ -68,7 +68,7 @@ def _confounders(study: Study) -> Iterator[Finding]:
             text += " The model may have learnt a confounder; see its scores inside each group."
         yield Finding(text, warning=True)
     if confounders and not close:
-        names = some([confounder.name for confounder in confounders])
+        names = abridge([confounder.name for confounder in confounders])
         yield Finding(f"No possible confounder comes close to the model alone ({names}).")
 
 
@@ -110,7 +110,7 @@ def _doubts(study: Study) -> Iterator[Finding]:
     patients = zip(study.outcome.classes, study.best.scores.patients.astype(int), strict=True)
     if rare := [f"{name} ({count(n, unit)})" for name, n in patients if n < enough]:
         yield Finding(
-            f"Rare classes, with fewer than {enough} {unit}s tested: {some(rare)}. Their scores "
+            f"Rare classes, with fewer than {enough} {unit}s tested: {abridge(rare)}. Their scores "
             "are uncertain or undefined, yet each counts in full in the means over classes.",
             warning=True,
         )

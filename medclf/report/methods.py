@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from medclf.assess.evaluation import Study
 from medclf.assess.intervals import CROSSED_VARIANCE, REPLICATES
-from medclf.assess.study import Study
-from medclf.errors import some
+from medclf.core.errors import abridge
+from medclf.core.metrics import TITLES
 from medclf.io import recipes
 from medclf.io.recipes import Recipe
 from medclf.learn.catalog import MODELS, REDUCERS
 from medclf.learn.plan import Plan
-from medclf.metrics import TITLES
 from medclf.report.findings import count
 
 _STEPS = {
@@ -58,7 +58,7 @@ def _data(study: Study, recipe: Recipe) -> Iterator[str]:
     sizes = [f"{name}: {int((data.y == name).sum()):,}" for name in data.classes]
     whose = f" of {count(data.patients, 'patient')}" if data.patients else ""
     name = "data" if study.division.trains else "test set"
-    yield f"The {name} held {count(len(data), 'sample')}{whose} ({some(sizes, 30)})."
+    yield f"The {name} held {count(len(data), 'sample')}{whose} ({abridge(sizes, 30)})."
     if data.positive:
         yield f"The positive class was {data.positive}."
     if not data.columns:

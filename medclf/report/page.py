@@ -10,8 +10,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from medclf.assess.evaluation import Study
 from medclf.assess.intervals import Estimate
-from medclf.assess.study import Study
+from medclf.core.window import Window
 from medclf.io.recipes import Recipe
 from medclf.io.tables import write_table
 from medclf.report import figures
@@ -21,7 +22,6 @@ from medclf.report.html import render
 from medclf.report.methods import methods
 from medclf.report.pictures import thumbnail_url, window_of
 from medclf.report.tables import Table, brief, cell_text, heading, study_tables
-from medclf.window import Window
 
 _WORST = 12
 _MOST_LINES = 100

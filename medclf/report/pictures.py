@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from medclf.errors import InputError
+from medclf.core.errors import InputError
+from medclf.core.window import DEFAULT_WINDOW, Window, parse_window
 from medclf.io import recipes
 from medclf.io.recipes import Recipe
 from medclf.report.html import data_url
-from medclf.window import DEFAULT_WINDOW, Window, parse_window
 
 _THUMBNAIL = 160
 

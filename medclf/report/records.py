@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from medclf.assess.evaluation import Result, Study
 from medclf.assess.intervals import Estimate
 from medclf.assess.scoring import Scores
-from medclf.assess.study import Result, Study
 from medclf.assess.trials import Candidate
-from medclf.metrics import Ints
+from medclf.core.metrics import Ints
 
 Record = dict[str, Any]
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from medclf.assess.evaluation import Study
 from medclf.assess.intervals import Estimate
 from medclf.assess.protocols import Fold
 from medclf.assess.scoring import Scores
-from medclf.assess.study import Study
-from medclf.metrics import TITLES
+from medclf.core.metrics import TITLES
 
 Cell = str | int | float | Estimate | None
 

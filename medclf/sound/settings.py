@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
-from medclf.errors import UsageError
-from medclf.options import one_of
+from medclf.core.errors import UsageError
+from medclf.core.options import one_of
 from medclf.sound.conditioning import BAND, Band, Signal
 from medclf.sound.decomposition import DECOMPOSITIONS, ENSEMBLES, NONE, TRIALS, decompose
 from medclf.sound.segments import TASKS

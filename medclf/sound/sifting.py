@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from medclf.compiled import kernel
-from medclf.errors import InputError
+from medclf.core.compiled import kernel
+from medclf.core.errors import InputError
 from medclf.sound.conditioning import Signal
 
 MODES = 9

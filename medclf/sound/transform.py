@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from medclf.compiled import kernel
+from medclf.core.compiled import kernel
 from medclf.sound.conditioning import BAND, RATE, Band, Signal
 from medclf.sound.wavelets import MORSE, NEGLIGIBLE, RATIOS, response
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from medclf.errors import UsageError
+from medclf.core.errors import UsageError
 
 MORSE = "morse"
 GAMMA = 3

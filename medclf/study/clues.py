@@ -8,8 +8,8 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from medclf.dataset import KEY, PATIENT_FROM, Column, is_audited
-from medclf.groups import value_numbers
+from medclf.core.dataset import KEY, PATIENT_FROM, Column, is_audited
+from medclf.core.groups import value_numbers
 from medclf.io import roles
 from medclf.study.keys import Key, is_called_site, keys_in
 from medclf.study.names import natural_order

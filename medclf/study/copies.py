@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from medclf.dataset import FINGERPRINT
-from medclf.fingerprints import SIDE, signs_of
-from medclf.groups import link, link_pairs, row_numbers, value_numbers
+from medclf.core.dataset import FINGERPRINT
+from medclf.core.fingerprints import SIDE, signs_of
+from medclf.core.groups import link, link_pairs, row_numbers, value_numbers
 from medclf.study.clues import Clues
 
 # Equal rows are one measurement when chance would give fewer twins of that row than this. Rows of

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from medclf.errors import InputError
+from medclf.core.errors import InputError
 from medclf.study.neighbours import Scaling, nearest_outside
 
 LEAST_SHARE = 0.05  # of the rows; at most 0.1% of a real table's lie so

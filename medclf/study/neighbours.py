@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import rel_entr
 
-from medclf.dataset import Column
+from medclf.core.dataset import Column
 
 QUERIES = 1000  # rows whose neighbour is sought, among all rows
 MOST_DIMENSIONS = 128  # more columns are projected at random, which keeps distances roughly

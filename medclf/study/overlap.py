@@ -11,10 +11,10 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from medclf import groups
-from medclf.dataset import FINGERPRINT, KEY, PATIENT_FROM, Dataset
-from medclf.errors import InputError, some
-from medclf.events import warn
+from medclf.core import groups
+from medclf.core.dataset import FINGERPRINT, KEY, PATIENT_FROM, Dataset
+from medclf.core.errors import InputError, abridge
+from medclf.core.events import warn
 from medclf.io.pseudonyms import key_marks
 from medclf.study.clues import Clues
 from medclf.study.copies import CHANCE_TWINS, chance_twins
@@ -121,13 +121,14 @@ def apart_from_training(
         same = shared(found.persons)
         raise InputError(
             f"{name} shares {len(np.unique(found.persons[count:][same])):,} patient(s) with the "
-            f"training set ({some(found.patients[count:].filter(same).unique().sort())}), by "
+            f"training set ({abridge(found.patients[count:].filter(same).unique().sort())}), by "
             f"{found.people.source}. {declare}"
         )
     if (same := shared(found.copies)).any():
         raise InputError(
             f"{name} shares {same.sum():,} source file(s) with the training set, as they were or "
-            f"flipped, resized or saved again ({some(data.rows['id'].filter(same), 3)}). {_REMEDY}"
+            f"flipped, resized or saved again ({abridge(data.rows['id'].filter(same), 3)}). "
+            f"{_REMEDY}"
         )
     if shared(found.groups).any():
         raise InputError(
@@ -158,7 +159,7 @@ def _clues(both: pl.DataFrame, known: TrainingRecord, *, external: bool) -> Clue
     rows = both.with_columns((pl.col("split") + "/" + pl.col(name)).alias(name) for name in paths)
     authority = pl.col(PATIENT_FROM).first() if PATIENT_FROM in rows else pl.lit(None)
     if external:
-        rows = rows.with_columns(patient=pl.col("split") + pl.col("group"))
+        rows = rows.with_columns(patient=pl.struct("split", "group").rank("dense").cast(str))
         authority = pl.lit("option")
     signs = np.frombuffer(bytes.fromhex("".join(both["sketch"])), np.uint8).reshape(len(both), -1)
     return Clues(

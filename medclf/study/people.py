@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from medclf.dataset import People
-from medclf.groups import link, link_pairs
+from medclf.core.dataset import People
+from medclf.core.groups import link, link_pairs
 from medclf.io import roles
 from medclf.study.clues import Clues
 from medclf.study.copies import Copies, equal_rows

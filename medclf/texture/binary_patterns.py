@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from medclf.compiled import kernel
+from medclf.core.compiled import kernel
 
 CODES = 10
 TIE = 1e-6  # a point this close to the centre equals it, whatever interpolation has rounded

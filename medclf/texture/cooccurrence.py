@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from medclf.compiled import kernel
+from medclf.core.compiled import kernel
 from medclf.texture.levels import DIRECTIONS
 from medclf.texture.maximal_correlation import maximal_correlation
 

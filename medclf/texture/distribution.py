@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from medclf.compiled import kernel
+from medclf.core.compiled import kernel
 
 # The IBSI's tags, in the order of the kernel's output.
 NAMES = (

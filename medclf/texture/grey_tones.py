@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from medclf.compiled import kernel
+from medclf.core.compiled import kernel
 
 NAMES = ("coarseness", "contrast", "busyness", "complexity", "strength")
 FLAT_COARSENESS = 1e6  # where the formula divides by 0

@@ -6,7 +6,7 @@ initiative's reference tables.
 
 import numpy as np
 
-from medclf.errors import InputError
+from medclf.core.errors import InputError
 from medclf.texture import cooccurrence, distribution, grey_tones, zones
 from medclf.texture.levels import framed
 from medclf.texture.settings import MAX_BINS

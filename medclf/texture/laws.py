@@ -5,7 +5,7 @@ Laws, Textured Image Segmentation, thesis, University of Southern California (19
 
 import numpy as np
 
-from medclf.compiled import kernel
+from medclf.core.compiled import kernel
 
 NAMES = ("laws_wave", "laws_wave_ri", "laws_ripple", "laws_ripple_ri", "laws_level")
 

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from medclf.core.window import AIR
 from medclf.texture.binary_patterns import CODES, binary_patterns
 from medclf.texture.distribution import histograms
 from medclf.texture.smoothing import smooth
-from medclf.window import AIR
 
 DENSEST = 3071  # HU, the top of the 12-bit scale
 PERCENTILES = (1, 5, 15, 25, 50, 75, 90, 99)

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from medclf.compiled import kernel
+from medclf.core.compiled import kernel
 
 RESIDUAL = 5e-7  # an eigenvalue lies within this distance of the result
 STEPS_PER_CHECK = 4

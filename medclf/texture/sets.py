@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medclf.errors import InputError
-from medclf.options import one_of
+from medclf.core.errors import InputError
+from medclf.core.options import one_of
+from medclf.core.window import DEFAULT_WINDOW, Grey, Unit, to_8bit
 from medclf.texture import classic, ibsi, lung
 from medclf.texture.settings import Settings
-from medclf.window import DEFAULT_WINDOW, Grey, Unit, to_8bit
 
 __all__ = ["SETS", "Settings", "columns", "discretisation", "measure", "measure_volume"]
 

@@ -7,9 +7,9 @@ from typing import Any, Self, get_args
 
 import numpy as np
 
-from medclf.errors import UsageError
-from medclf.options import one_of
-from medclf.window import DEFAULT_WINDOW, Unit, Window, parse_window
+from medclf.core.errors import UsageError
+from medclf.core.options import one_of
+from medclf.core.window import DEFAULT_WINDOW, Unit, Window, parse_window
 
 MAX_BINS = 4096
 

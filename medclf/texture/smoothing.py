@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from medclf.compiled import kernel
+from medclf.core.compiled import kernel
 
 REACH = 3  # the filter ends this many standard deviations from its centre
 

@@ -13,9 +13,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from medclf.compiled import kernel
-from medclf.errors import UsageError
-from medclf.options import names, one_of
+from medclf.core.compiled import kernel
+from medclf.core.errors import UsageError
+from medclf.core.options import names, one_of
 
 MEASURES = ("statistical", "heuristic", "entropic")
 MEANS = ("harmonic", "geometric")

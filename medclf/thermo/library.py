@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from medclf.errors import InputError
+from medclf.core.errors import InputError
 from medclf.thermo.functions import Function, Phrase, Term
 from medclf.thermo.sensors import Sensors
 

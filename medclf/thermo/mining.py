@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medclf.compiled import kernel
+from medclf.core.compiled import kernel
 from medclf.thermo.functions import MISSING, OPEN
 from medclf.thermo.informativeness import Measure, log_tables, score
 

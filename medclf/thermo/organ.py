@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from importlib import resources
 from typing import Any, Self
 
-from medclf.errors import InputError, some
-from medclf.options import one_of
+from medclf.core.errors import InputError, abridge
+from medclf.core.options import one_of
 
 BUILT_IN = ("breast", "legs")
 MOST_POINTS = 40
@@ -83,7 +83,7 @@ class Organ:
     def __post_init__(self) -> None:
         roles = [*self.ring, *self.outside, *([self.centre] if self.centre else [])]
         unknown = sorted(set(roles) - {point.id for point in self.points})
-        _require(not unknown, f"add {some(unknown)} to [points]")
+        _require(not unknown, f"add {abridge(unknown)} to [points]")
         _require(len(set(roles)) == len(roles), "name a point once in centre, ring and outside")
         _require(len(self.ring) not in (1, 2), "a ring needs 3 points or more")
         _require(self.body, "leave at least one point that is not outside")
@@ -127,7 +127,7 @@ def _require(condition: object, remedy: str) -> None:
 def _section(value: Any, what: str, keys: tuple[str, ...]) -> Mapping[str, Any]:
     _require(isinstance(value, Mapping), f"{what} must be a table of {', '.join(keys)}")
     unknown = [key for key in value if key not in keys]
-    _require(not unknown, f"{what} takes {', '.join(keys)}, but not {some(unknown)}")
+    _require(not unknown, f"{what} takes {', '.join(keys)}, but not {abridge(unknown)}")
     return value
 
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medclf.compiled import kernel
-from medclf.folds import Split
-from medclf.metrics import harmonic_mean
+from medclf.core.compiled import kernel
+from medclf.core.folds import Split
+from medclf.core.metrics import harmonic_mean
 from medclf.thermo.functions import OPEN, Function
 from medclf.thermo.informativeness import Measure, log_tables, score
 from medclf.thermo.mining import limit_between

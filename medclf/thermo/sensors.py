@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from medclf.errors import InputError, some
+from medclf.core.errors import InputError, abridge
 from medclf.thermo.organ import Convention, Organ
 
 DEPTHS = ("deep", "skin")
@@ -64,7 +64,7 @@ class Sensors:
         if not names or sensors.names != tuple(names):
             raise InputError(
                 f"The thermometry models need the temperatures of a {organ.name} exam, but were "
-                f"given {some(names, 3)}. Give them the table of exams itself, with no reducer."
+                f"given {abridge(names, 3)}. Give them the table of exams itself, with no reducer."
             )
         return sensors
 
@@ -154,7 +154,7 @@ def recognise(headers: Sequence[str], organ: Organ) -> Headers:
     if mixed := [f"'{h}'" for h in temperatures(headers, organ) if _key(h) not in lookups[best]]:
         usual = spellings[best][next(iter(position))]
         raise InputError(
-            f"The headers mix two conventions: {some(mixed)} beside '{usual}'. Rename them, or "
+            f"The headers mix two conventions: {abridge(mixed)} beside '{usual}'. Rename them, or "
             "leave out with --ignore those that are no temperatures."
         )
     return Headers(Sensors.spanning(organ, list(position)), spellings[best], position)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medclf.compiled import kernel
-from medclf.metrics import harmonic_mean
+from medclf.core.compiled import kernel
+from medclf.core.metrics import harmonic_mean
 from medclf.thermo.functions import Function
 from medclf.thermo.informativeness import Measure, informativeness, log_tables
 from medclf.thermo.mining import CHARACTERISTIC, INFORMATIVE, any_intervals, half_lines, inside

@@ -1,0 +1,212 @@
+"""A whole evaluation of one label: fits, scores, comparisons, audits and controls."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from statistics import fmean, median
+
+import numpy as np
+
+from medclf.assess.audits import Audits, audit
+from medclf.assess.comparison import Comparison, compare_with_best, score_of_picking
+from medclf.assess.importance import Importance, importance
+from medclf.assess.intervals import Estimate, Resampler
+from medclf.assess.levels import Level, find_levels
+from medclf.assess.permutation import Permutation, permutation_test
+from medclf.assess.pooling import normal_class
+from medclf.assess.protocols import Division, Protocol
+from medclf.assess.scoring import Outcome, Scores
+from medclf.assess.trials import Candidate, Fit, predictions_of, run_trials, thresholds_of
+from medclf.core.dataset import Dataset
+from medclf.core.errors import InputError
+from medclf.core.metrics import Floats
+from medclf.core.options import Options
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """One candidate's fits and scores."""
+
+    candidate: Candidate
+    fits: list[Fit]
+    scores: Scores
+    levels: dict[str, Scores]
+    comparison: Comparison | None  # with the best
+
+    @property
+    def dimensions(self) -> float | None:
+        """The mean number of columns that the model saw."""
+        counts = [fit.dimensions for fit in self.fits if fit.dimensions is not None]
+        return round(fmean(counts), 2) if counts else None
+
+    @property
+    def seconds(self) -> float:
+        """The median time of one fit, reducers included."""
+        return median(fit.seconds or 0.0 for fit in self.fits)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    """All that an evaluation found. Audits and importance are of the best candidate."""
+
+    data: Dataset
+    division: Division
+    outcome: Outcome
+    metric: str  # what ranks the candidates
+    results: list[Result]  # in the order asked for
+    ranking: list[Result]
+    levels: list[Level]
+    baseline: dict[str, Estimate]  # of always answering the largest class
+    picked: Estimate | None  # the best one's score, corrected for its having been picked
+    audits: Audits
+    importance: Importance | None
+    permutation: Permutation | None = None
+    leaky: Scores | None = None
+
+    @property
+    def best(self) -> Result:
+        """The first in the ranking."""
+        return self.ranking[0]
+
+    @property
+    def has_patients(self) -> bool:
+        """Whether the data says whose each sample is."""
+        return self.data.persons is not None
+
+    @cached_property
+    def tested(self) -> Dataset:
+        """The samples that were tested, each once."""
+        return self.data.take(np.unique(self.division.tested))
+
+    @property
+    def patients(self) -> int | None:
+        """How many patients were tested."""
+        return self.tested.patients
+
+    @property
+    def selection(self) -> dict[str, dict[str, float]]:
+        """For each selecting reducer, the share of folds in which it kept each column."""
+        shares = {}
+        for result in self.results:
+            if kept := [fit.selected for fit in result.fits if fit.selected is not None]:
+                counts = Counter(name for names in kept for name in names).most_common()
+                shares[result.candidate.plan.reduce] = {name: n / len(kept) for name, n in counts}
+        return shares
+
+    @property
+    def explained(self) -> dict[str, Floats]:
+        """Each projection's shares of the variance in the first fold."""
+        return {name: v for result in self.results for name, v in result.fits[0].explained.items()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """What to evaluate, and how. `sound` adds the ICBHI score."""
+
+    candidates: Sequence[Candidate]
+    protocol: Protocol
+    options: Options
+    metric: str | None = None
+    permutations: int = 0
+    compare_leaky: bool = False
+    sound: bool = False
+    workdir: Path | None = None
+
+    def cross_validate(self, data: Dataset) -> Study:
+        """Fit and test every candidate under the protocol."""
+        division = self.protocol.divide(data, seed=self.options.seed)
+        self._metric(data, division)  # refused before the work, if it does not apply
+        study = self._assess(data, division, self._fit(data, division))
+        return replace(study, leaky=self._leaky(study)) if self.compare_leaky else study
+
+    def test(self, data: Dataset, division: Division, fit: Fit) -> Study:
+        """Score what a saved model predicted for a test set."""
+        return self._assess(data, division, [[fit]])
+
+    def _outcome(self, data: Dataset) -> Outcome:
+        positive = None if data.positive is None else data.classes.index(data.positive)
+        normal = normal_class(data.classes, "abnormal" if data.positive == "abnormal" else None)
+        return Outcome(data.classes, positive, normal if self.sound else None)
+
+    def _metric(self, data: Dataset, division: Division) -> str:
+        if self.metric and self.metric not in self._outcome(data).metrics:
+            raise InputError(f"--metric {self.metric} needs lung sounds with a normal class.")
+        tested = data.y[division.tested]
+        has_auc = len(data.classes) == 2 and (tested != tested[0]).any()
+        return self.metric or ("auc" if has_auc else "balanced_accuracy")
+
+    def _fit(self, data: Dataset, division: Division) -> list[list[Fit]]:
+        return run_trials(data, self.candidates, division, self.options, workdir=self.workdir)
+
+    def _score(self, data: Dataset, division: Division, fits: list[list[Fit]]) -> list[Scores]:
+        outcome, patients = self._outcome(data), data.groups[division.tested]
+        resampler = Resampler(patients, seed=self.options.seed, crossed=division.crossed)
+        return [
+            Scores(predictions_of(f, data, division, outcome), outcome, resampler) for f in fits
+        ]
+
+    def _assess(
+        self,
+        data: Dataset,
+        division: Division,
+        fits: list[list[Fit]],
+    ) -> Study:
+        seed, outcome = self.options.seed, self._outcome(data)
+        metric, scores = self._metric(data, division), self._score(data, division, fits)
+        order = np.argsort([-found.value(metric) for found in scores], kind="stable").tolist()
+        best, several = scores[order[0]], len(scores) > 1
+        comparisons = compare_with_best(scores, order[0], metric) if several else [None]
+        levels = find_levels(data, division, outcome, seed=seed)
+        results = []
+        for candidate, own, found, test in zip(
+            self.candidates, fits, scores, comparisons, strict=True
+        ):
+            pooled = {
+                level.name: level.score(found.predictions.probabilities, thresholds_of(own))
+                for level in levels
+            }
+            results.append(Result(candidate, own, found, pooled, test))
+        study = Study(
+            data=data,
+            division=division,
+            outcome=outcome,
+            metric=metric,
+            results=results,
+            ranking=[results[index] for index in order],
+            levels=levels,
+            baseline=best.baseline,
+            picked=score_of_picking(scores, metric) if several else None,
+            audits=audit(data, division, best),
+            importance=importance(data, division, fits[order[0]], seed=seed),
+        )
+        return replace(study, permutation=self._permutation(study)) if self.permutations else study
+
+    def _permutation(self, study: Study) -> Permutation:
+        """The best of all candidates on each shuffle, since the real score is the best of all."""
+
+        def best_score(shuffled: Dataset) -> float:
+            division, fits = study.division, [study.best.fits]
+            if division.trains:
+                division = self.protocol.divide(shuffled, seed=self.options.seed)
+                fits = self._fit(shuffled, division)
+            return max(found.value(study.metric) for found in self._score(shuffled, division, fits))
+
+        observed, seed = study.best.scores.value(study.metric), self.options.seed
+        return permutation_test(study.data, best_score, observed, self.permutations, seed=seed)
+
+    def _leaky(self, study: Study) -> Scores:
+        """The best candidate as it is often tested: rows dealt at random, reducers fitted first."""
+        data = replace(study.data, groups=np.arange(len(study.data)))
+        kind, folds = study.division.kind, len(study.division.folds) // study.division.repeats
+        protocol = Protocol(folds=folds if kind == "folds" else 10)
+        if folds == 1:
+            protocol = Protocol(holdout=len(study.division.folds[0].test) / len(data))
+        division = protocol.divide(data, seed=self.options.seed)
+        candidate = study.best.candidate
+        reducers = candidate.plan.fit_reducers(data)
+        fits = run_trials(
+            data, [candidate], division, self.options, workdir=self.workdir, reducers=reducers
+        )
+        return self._score(data, division, fits)[0]

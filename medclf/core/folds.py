@@ -1,0 +1,104 @@
+"""Every split of samples. A group (a patient, with copies of their samples) is never divided."""
+
+import numpy as np
+
+from medclf.core.errors import InputError, UsageError
+from medclf.core.events import warn
+
+Split = tuple[np.ndarray, np.ndarray]
+
+
+def assign_folds(y: np.ndarray, groups: np.ndarray | None, count: int, *, seed: int) -> np.ndarray:
+    """Number each sample's fold from 0, with classes spread as evenly as whole groups allow.
+
+    There are `count` folds, fewer only when there are fewer groups. Without groups, each row is
+    its own.
+
+    >>> assign_folds(np.array(list("aabb")), np.array([7, 7, 9, 9]), 10, seed=0).max()
+    np.int64(1)
+    """
+    member, tally = _tally(y, groups)
+    if count >= len(tally):
+        return member
+    return _deal(tally, np.full(count, 1 / count), seed)[member]
+
+
+def splits(y: np.ndarray, groups: np.ndarray | None, count: int, *, seed: int) -> list[Split]:
+    """The training and test row numbers of each fold of `assign_folds`."""
+    folds = assign_folds(y, groups, count, seed=seed)
+    return [_sides(folds == fold) for fold in range(folds.max() + 1)]
+
+
+def holdout(y: np.ndarray, groups: np.ndarray | None, fraction: float, *, seed: int) -> Split:
+    """Training and test row numbers, with about `fraction` of each class set aside."""
+    if not 0 < fraction < 1:
+        raise UsageError(f"The share to set aside is {fraction}; give a number between 0 and 1.")
+    member, tally = _tally(y, groups)
+    return _sides(_deal(tally, np.array([1 - fraction, fraction]), seed)[member] == 1)
+
+
+def given_split(tested: np.ndarray, groups: np.ndarray) -> Split:
+    """The training and test row numbers of a split that came with the data, mended if need be.
+
+    Test rows whose group has training rows too go to the training side.
+    """
+    shared = tested & np.isin(groups, groups[~tested])
+    overlap = (
+        f"{shared.sum():,} of the {tested.sum():,} rows of the test split are of patients, or are "
+        "copies of samples, that the training split has too"
+    )
+    if 2 * shared.sum() > tested.sum():
+        raise InputError(
+            f"{overlap}. Put each patient on one side, or set the split aside: give --ignore "
+            "split, or let `medclf evaluate` draw folds with --folds 10."
+        )
+    if shared.any():
+        warn(f"{overlap}. They are taken out of the test side, and used for training.")
+    return _sides(tested & ~shared)
+
+
+def _sides(tested: np.ndarray) -> Split:
+    return np.flatnonzero(~tested), np.flatnonzero(tested)
+
+
+def _tally(y: np.ndarray, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's group, and the rows of each class in each group."""
+    member = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    if len(member) == 0 or member.max() == 0:
+        raise InputError("All samples are of one patient; a split needs two patients or more.")
+    classes, label = np.unique(y, return_inverse=True)
+    tally = np.zeros((member.max() + 1, len(classes)), np.int64)
+    np.add.at(tally, (member, label), 1)
+    return member, tally
+
+
+def _deal(tally: np.ndarray, shares: np.ndarray, seed: int) -> np.ndarray:
+    """Give each group a part, so that each part holds about its share of every class.
+
+    Groups of several rows go first, each to the part that is shortest of its classes. Their order
+    is by size, blurred so that another seed gives other parts. Single rows then fill what is left.
+    """
+    rng = np.random.default_rng(seed)
+    sizes, totals = tally.sum(axis=1), tally.sum(axis=0)
+    order = np.argsort(-sizes * rng.uniform(0.5, 1.5, len(sizes)), kind="stable")
+    held = np.zeros((len(shares), len(totals)))
+    parts = np.empty(len(tally), np.int64)
+    weights = tally / totals**2
+    for group in order[sizes[order] > 1]:
+        fullness = (held @ weights[group] + tally[group] @ weights[group] / 2) / shares
+        parts[group] = np.lexsort((held.sum(axis=1) / shares, fullness))[0]
+        held[parts[group]] += tally[group]
+    singles = order[sizes[order] == 1]
+    for label in range(len(totals)):
+        rows = singles[tally[singles, label] == 1]
+        # Seat s of a part is taken at the fullness that it brings; the emptiest seats go first.
+        seats = np.arange(len(rows)) + 0.5
+        fullness = (held[:, label, None] + seats) / shares[:, None]
+        by_size = np.argsort(held.sum(axis=1) / shares, kind="stable")
+        taken = np.argsort(fullness[by_size], axis=None, kind="stable")[: len(rows)]
+        parts[rows] = by_size[taken // max(len(rows), 1)]
+        held[:, label] += np.bincount(parts[rows], minlength=len(shares))
+    for empty in np.flatnonzero(held.sum(axis=1) == 0):
+        donors = np.flatnonzero(parts == np.bincount(parts).argmax())
+        parts[donors[sizes[donors].argmin()]] = empty
+    return parts

@@ -1,0 +1,128 @@
+"""The work of `predict` on one scan: a class for each voxel of lung, and the files that show it."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from medclf.core.classes import NORMAL_NAMES, verdicts
+from medclf.core.errors import InputError
+from medclf.core.events import progress
+from medclf.core.parallel import parallel_map
+from medclf.core.window import Grey
+from medclf.ct.figures import GREEN, Panel, colour_of, evenly, layers, sheet
+from medclf.ct.lungs import find_lungs
+from medclf.ct.mapping import pixel_probabilities
+from medclf.ct.resampling import resize
+from medclf.ct.shapes import Mask
+from medclf.ct.tile_models import TileModel
+from medclf.ct.tiles import Tiling
+from medclf.io.batch import Result, Settings, Task
+from medclf.io.images import encode_patch
+from medclf.io.scan_tasks import naming, place_of, read_task, read_task_labels
+from medclf.io.scans import Scan
+
+OVERLAY_SLICES = 16
+OVERLAY_SIDE = 448
+
+
+def map_scan(tiles: TileModel, task: Task, settings: Settings) -> Result:
+    """`files` holds the label volume and the overlay, and `rows` one summary of the scan."""
+    tiling, scan = Tiling.of(settings), read_task(task)
+    grid, classes = scan.grid, tiles.model.pipeline.classes_.tolist()
+    lungs = _lungs(task, scan, tiling)
+    used = np.flatnonzero(lungs.any(axis=(1, 2))).tolist()
+    labels = np.zeros(grid.shape, np.min_scalar_type(len(classes)))
+    with naming(place_of(task)), progress("Mapping slices", len(used)) as advance:
+        if not used:
+            raise InputError("no lung was found in it. Give a chest CT, or the region with --mask.")
+        work = partial(_map_slice, tiles, tiling, tiling.shape(grid.shape, grid.spacing))
+        slices = [(Grey(scan.voxels[at], scan.unit), lungs[at]) for at in used]
+        options = tiles.run.options
+        planes = (
+            parallel_map(work, slices, jobs=options.jobs, cluster=options.cluster)
+            if tiles.measures_texture
+            else map(work, slices)
+        )
+        for at, plane in zip(used, planes, strict=True):
+            labels[at] = plane
+            advance(1)
+
+    counts = np.sum(
+        [np.bincount(labels[at].ravel(), minlength=len(classes) + 1)[1:] for at in used], axis=0
+    )
+    shares = counts / counts.sum()
+    suffix, volume = _label_file(labels, scan)
+    has_volume = grid.spacing and grid.placed and len(labels) > 1
+    summary = {
+        "endings": [f"labels{suffix}", "overlay.png"],
+        "shares": shares.tolist(),
+        "voxels": int(counts.sum()),
+        "ml": round(counts.sum() * grid.voxel_ml, 1) if has_volume else None,
+        "uneven": grid.uneven,
+    }
+    return Result(None, [summary], [volume, _overlay(scan, labels, used, classes, shares)])
+
+
+def _lungs(task: Task, scan: Scan, tiling: Tiling) -> Mask:
+    """The region to map: the user's mask, else the lungs as they were found in training."""
+    if "masks" not in task.extra:
+        return find_lungs(Grey(scan.voxels, scan.unit), scan.grid.spacing, tiling.lungs)
+    lungs = np.zeros(scan.grid.shape, bool)
+    for at, plane in read_task_labels(task, scan).items():
+        lungs[at] = plane > 0
+    return lungs
+
+
+def _map_slice(
+    tiles: TileModel, tiling: Tiling, shape: tuple[int, int], given: tuple[Grey, Mask]
+) -> NDArray[Any]:
+    """One more than the index of each lung pixel's class, and 0 outside the lung."""
+    (pixels, unit), lung = tiling.prepare(given[0], shape), given[1]
+    # Each of the scan's own lung pixels is read at the nearest pixel of the resampled slice.
+    rows, columns = (
+        (2 * index + 1) * new // (2 * old)
+        for index, new, old in zip(np.nonzero(lung), shape, lung.shape, strict=True)
+    )
+    region = np.array(resize(lung, shape, "nearest"))
+    region[rows, columns] = True
+    probabilities = pixel_probabilities(pixels, region, tiling.size, partial(tiles, unit=unit))
+    pipeline = tiles.model.pipeline
+    kind = np.min_scalar_type(len(pipeline.classes_))
+    resampled, labels = np.zeros(shape, kind), np.zeros(lung.shape, kind)
+    resampled[region] = 1 + verdicts(probabilities, pipeline.threshold_, pipeline.positive_index)
+    labels[lung] = resampled[rows, columns]
+    return labels
+
+
+def _label_file(labels: NDArray[Any], scan: Scan) -> tuple[str, bytes]:
+    """NIfTI in the scan's own voxel order; a picture, which has no grid, gets a picture."""
+    affine = scan.grid.affine
+    if affine is None and len(labels) == 1:
+        return encode_patch(labels[0])
+    from medclf.io.nifti import nifti_bytes
+
+    affine = np.diag([-1.0, -1, 1, 1]) if affine is None else affine
+    return ".nii.gz", nifti_bytes(scan.grid.from_axial(labels), affine)
+
+
+def _overlay(
+    scan: Scan, labels: NDArray[Any], used: list[int], classes: list[str], shares: NDArray[Any]
+) -> bytes:
+    # Normal lung is green, wherever its name falls among the classes.
+    colours = np.arange(len(classes) + 1)
+    for value, name in enumerate(classes, start=1):
+        if name.lower() in NORMAL_NAMES:
+            colours[colours == GREEN], colours[value] = value, GREEN
+            break
+    panels = []
+    for at in evenly(used, OVERLAY_SLICES):
+        grey = Grey(scan.voxels[at], scan.unit)
+        levels, regions = layers(grey, [colours[labels[at]]], scan.grid.aspect, OVERLAY_SIDE)
+        panels.append(Panel(levels, np.zeros_like(regions), regions, f"slice {at}"))
+    legend = [
+        (f"{name} {share:.1%}", colour_of(colour))
+        for name, share, colour in zip(classes, shares, colours[1:].tolist(), strict=True)
+    ]
+    return sheet(panels, legend)

@@ -1,0 +1,230 @@
+"""The runner of all per-file work: parallelism, progress, the list of failures, and resuming."""
+
+import json
+import sqlite3
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgpack
+import numpy as np
+
+from medclf.core.errors import InputError, MedclfError
+from medclf.core.events import note, progress, warn
+from medclf.core.options import Options
+from medclf.core.parallel import parallel_map
+from medclf.core.version import __version__
+from medclf.io.recipes import file_hash, text_hash
+
+Settings = Mapping[str, Any]
+
+# A chunk is what one call of the work gets. Its size does not depend on --jobs.
+CHUNK_TASKS = 64
+CHUNK_BYTES = 400_000
+FAILURES_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Task:
+    """Work on some files. Their content, `extra` and the settings must decide the result."""
+
+    files: tuple[Path, ...]
+    extra: Any = None  # anything that JSON can hold
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a task gives: rows of features, facts about those rows, and the bytes of new files."""
+
+    values: np.ndarray | None = None
+    rows: list[dict[str, Any]] = field(default_factory=list)
+    files: list[bytes] = field(default_factory=list)
+
+
+Work = Callable[[Sequence[Task], Settings], Sequence[Result | InputError]]
+
+
+@dataclass
+class Run:
+    """A command in progress: its options, and the folder where finished work is kept."""
+
+    options: Options
+    work: Path
+    predicting: bool = False  # every input is to get a result, fit for training or not
+    digests: list[str] = field(default_factory=list)  # of the first file of each task
+    content: str = ""  # one hash of all that the batches have read
+
+    def scratch(self, name: str) -> Path:
+        """A new folder that goes when the command ends, however it ends."""
+        folder = self.work / "staged" / f".{name}"
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def digest(self, task: int) -> str:
+        """A short hash of the first file of a task of the latest batch."""
+        return self.digests[task][:16]
+
+
+def each(function: Callable[[Task, Settings], Result]) -> Work:
+    """The work that applies `function` to one task at a time."""
+    return partial(_one_by_one, function)
+
+
+def _one_by_one(
+    function: Callable[[Task, Settings], Result], tasks: Sequence[Task], settings: Settings
+) -> list[Result | InputError]:
+    results: list[Result | InputError] = []
+    for task in tasks:
+        try:
+            results.append(function(task, settings))
+        except InputError as error:
+            results.append(error)
+    return results
+
+
+def run_batch(
+    work: Work,
+    tasks: Sequence[Task],
+    settings: Settings,
+    run: Run,
+    *,
+    title: str,
+    in_place: bool = False,
+) -> Iterator[tuple[int, Result]]:
+    """Yield the number and result of each task that succeeds, in order.
+
+    After the last, failures raise one `InputError`, or with `--skip-bad` a warning. Work that
+    uses all cores by itself runs `in_place`.
+    """
+    failures: dict[int, str] = {}
+    keys, sizes = _identify(tasks, settings, run, title, failures)
+    try:
+        with closing(_Journal(run.work / "journal")) as journal:
+            finished = journal.keys()
+            todo = [index for index, key in keys.items() if key not in finished]
+            if len(todo) < len(keys):
+                note(f"{len(keys) - len(todo):,} of {len(tasks):,} were done in an earlier run.")
+            chunks = _chunks(todo, sizes)
+            call = partial(_packed, work, settings)
+            parts = [[tasks[index] for index in chunk] for chunk in chunks]
+            jobs, cluster = run.options.jobs, run.options.cluster
+            arriving = (
+                map(call, parts)
+                if in_place
+                else parallel_map(call, parts, jobs=jobs, cluster=cluster)
+            )
+            coming, fresh = iter(chunks), dict[int, bytes | InputError]()
+            with progress(title, len(keys)) as advance:
+                for index, key in keys.items():
+                    if key not in finished and index not in fresh:
+                        fresh = dict(zip(next(coming), next(arriving), strict=True))
+                        journal.add({keys[i]: b for i, b in fresh.items() if isinstance(b, bytes)})
+                    packed = journal.get(key) if key in finished else fresh[index]
+                    advance(1)
+                    if isinstance(packed, bytes):
+                        yield index, _unpack(packed)
+                    else:
+                        failures[index] = str(packed)
+            next(arriving, None)
+    except sqlite3.Error as error:
+        raise MedclfError(
+            f"Cannot keep finished work in {run.work}: {error}. Make room on the disk, or delete "
+            "that folder, and run the command again."
+        ) from error
+    _report(failures, len(tasks), run.options.skip_bad)
+
+
+def _identify(
+    tasks: Sequence[Task], settings: Settings, run: Run, title: str, failures: dict[int, str]
+) -> tuple[dict[int, str], dict[int, int]]:
+    """The key and the size in bytes of each task whose files can be read."""
+    common = json.dumps([__version__, title, settings], sort_keys=True, default=str)
+    keys, sizes, run.digests = {}, {}, [""] * len(tasks)
+    known: dict[Path, str] = {}
+    for index, task in enumerate(tasks):
+        try:
+            for file in task.files:
+                known[file] = known.get(file) or file_hash(file)
+            sizes[index] = sum(file.stat().st_size for file in task.files)
+        except OSError as error:
+            failures[index] = f"{error.filename}: {error.strerror}."
+            continue
+        hashes = [known[file] for file in task.files]
+        run.digests[index] = hashes[0]
+        keys[index] = text_hash([common, repr(task.extra), *hashes])
+    run.content = text_hash([run.content, *known.values()])
+    return keys, sizes
+
+
+def _chunks(todo: list[int], sizes: dict[int, int]) -> list[list[int]]:
+    chunks: list[list[int]] = []
+    held = CHUNK_BYTES
+    for index in todo:
+        if held + sizes[index] > CHUNK_BYTES or not chunks or len(chunks[-1]) == CHUNK_TASKS:
+            chunks.append([])
+            held = 0
+        chunks[-1].append(index)
+        held += sizes[index]
+    return chunks
+
+
+def _packed(work: Work, settings: Settings, tasks: Sequence[Task]) -> list[bytes | InputError]:
+    return [r if isinstance(r, InputError) else _pack(r) for r in work(tasks, settings)]
+
+
+def _pack(result: Result) -> bytes:
+    values = result.values
+    array = None if values is None else (values.dtype.str, values.shape, values.tobytes())
+    return msgpack.packb((array, result.rows, result.files), default=lambda number: number.item())
+
+
+def _unpack(packed: bytes) -> Result:
+    array, rows, files = msgpack.unpackb(packed)
+    return Result(array and np.frombuffer(array[2], array[0]).reshape(array[1]), rows, files)
+
+
+def _report(failures: dict[int, str], total: int, skip_bad: bool) -> None:
+    if not failures:
+        return
+    messages = list(dict.fromkeys(failures[index] for index in sorted(failures)))
+    lines = [f"{len(failures):,} of {total:,} input(s) could not be used:"]
+    lines += [f"  {message}" for message in messages[:FAILURES_SHOWN]]
+    if len(messages) > FAILURES_SHOWN:
+        lines.append(f"  and {len(messages) - FAILURES_SHOWN:,} more")
+    if len(failures) == total:
+        raise InputError("\n".join(lines))
+    if not skip_bad:
+        lines.append("Mend or remove them, or give --skip-bad. The others are not done twice.")
+        raise InputError("\n".join(lines))
+    warn("\n".join(lines))
+
+
+class _Journal:
+    """Finished results by key. A transaction a chunk, so a killed run leaves whole chunks."""
+
+    def __init__(self, path: Path) -> None:
+        self._base = sqlite3.connect(path)
+        self._base.executescript(
+            "PRAGMA synchronous = OFF; PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL;"
+            "CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, packed BLOB)"
+        )
+        self._path = path
+
+    def keys(self) -> set[str]:
+        return {key for (key,) in self._base.execute("SELECT key FROM results")}
+
+    def add(self, results: dict[str, bytes]) -> None:
+        with self._base:
+            self._base.executemany("REPLACE INTO results VALUES (?, ?)", results.items())
+
+    def get(self, key: str) -> bytes:
+        return self._base.execute("SELECT packed FROM results WHERE key = ?", (key,)).fetchone()[0]
+
+    def close(self) -> None:
+        empty = self._base.execute("SELECT 1 FROM results LIMIT 1").fetchone() is None
+        self._base.close()
+        if empty:
+            self._path.unlink()

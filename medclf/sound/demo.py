@@ -1,0 +1,42 @@
+"""The lung-sound demo: synthetic breathing goes to scalograms, a model and a verdict."""
+
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+import soundfile
+
+import medclf
+from medclf.core.options import Shared
+from medclf.jobs.evaluate import Evaluated
+from medclf.sound.synthetic import KINDS, RATE, breathing
+
+PATIENTS = 12
+
+
+def make(folder: Path, seed: int) -> None:
+    """Write `recordings/` with Audacity label files, and `new_recording.wav` without one."""
+    rng = np.random.default_rng(seed)
+    (folder / "recordings").mkdir(parents=True, exist_ok=True)
+    for number in range(1, PATIENTS + 1):
+        ailment = KINDS[number % len(KINDS)]
+        sound, cycles = breathing(rng.permutation([ailment] * 5 + ["normal"] * 2).tolist(), rng)
+        path = folder / "recordings" / f"synthetic_patient{number:02}.wav"
+        soundfile.write(path, sound, RATE)
+        lines = (f"{start:.6f}\t{end:.6f}\t{kind}\n" for start, end, kind in cycles)
+        path.with_suffix(".txt").write_text("".join(lines), "utf-8")
+    sound, _ = breathing(["normal", "normal", "wheeze", "wheeze"], rng)
+    soundfile.write(folder / "new_recording.wav", sound, RATE)
+
+
+def run(folder: Path, **shared: Unpack[Shared]) -> Evaluated:
+    """Draw the cycles, train a model on their features, and apply it to the new recording."""
+    make(folder, shared.get("seed", 0))
+    recordings, new = folder / "recordings", folder / "new_recording.wav"
+    medclf.scalogram(recordings, output=folder / "scalograms", task="cycle", plots=3, **shared)
+    table = medclf.features(
+        recordings, output=folder / "features.csv", sets="audio", task="abnormal", **shared
+    )
+    model = medclf.train(table.path, model="logistic", output=folder / "model.medclf", **shared)
+    medclf.predict(model.path, new, output=folder / "predictions.csv", **shared)
+    return medclf.evaluate(model, output=folder / "report", folds=4, **shared)

@@ -1,0 +1,206 @@
+"""`features` for the texture sets: images and masks to rows of a table."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
+from statistics import median_low
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from medclf.core.dataset import FINGERPRINT
+from medclf.core.errors import InputError, UsageError, abridge
+from medclf.core.events import note, warn
+from medclf.core.fingerprints import fingerprints
+from medclf.core.options import Options
+from medclf.core.window import DEFAULT_WINDOW, Unit
+from medclf.io.batch import Result, Run, Task, run_batch
+from medclf.io.masks import read_labels
+from medclf.texture.inputs import Images, open_images, place, read_image
+from medclf.texture.sets import SETS, Settings, columns, discretisation, measure, measure_volume
+
+MAX_MASK_LABELS = 64
+SAMPLE_FILES = 64  # read beforehand, to learn the unit and the size of a collection's images
+SAMPLE_PIXELS = 4_000_000
+HELD_PIXELS = 2_000_000  # decoded and waiting to be measured together
+
+open_input = open_images
+
+
+def freeze(
+    images: Images, sets: Sequence[str], choices: Mapping[str, Any], options: Options
+) -> dict[str, Any]:
+    """The settings of these sets, with those that come from the images: unit and usual size."""
+    own = {key for name in sets for key in SETS[name].settings}
+    for key in choices.keys() - own - {"window"}:
+        raise UsageError(f"--{key.replace('_', '-')} does not apply to --set {','.join(sets)}.")
+    settings = Settings.of({**choices, "sets": sets, "masked": options.mask is not None})
+    units, size = _sample(images.tasks)
+    unit: Unit = "8-bit" if "8-bit" in units else "unknown" if units == {"unknown"} else "HU"
+    if "unit" in own and unit == "8-bit" and len(units) > 1:
+        note("Some images have only 8 bits, so all are measured after the window.")
+    is_foreign = units - {"8-bit"} == {"unknown"} and settings.window != DEFAULT_WINDOW
+    bins, bin_width = discretisation(settings, unit)
+    settings = replace(
+        settings,
+        unit=unit,
+        window_unit="unknown" if is_foreign else "HU",
+        bins=bins,
+        bin_width=bin_width,
+    )
+    kept = own | {"window", "window_unit", "masked"}
+    frozen = {key: value for key, value in asdict(settings).items() if key in kept}
+    return frozen if settings.masked else frozen | {"roi_size": size}
+
+
+def _sample(tasks: Sequence[Task]) -> tuple[set[Unit], int]:
+    """The units and the median shorter side of some images, among them one of each extension."""
+    firsts = {task.files[0].suffix.lower(): task for task in reversed(tasks)}
+    spaced = tasks[:: -(-len(tasks) // SAMPLE_FILES) or 1]
+    units, sides, pixels = set[Unit](), [], 0
+    for task in (*list(firsts.values())[:SAMPLE_FILES], *spaced):
+        with suppress(InputError):  # listed with the other bad files when it is measured
+            scan = read_image(task)
+            units.add(scan.unit)
+            sides.append(min(scan.voxels.shape[1:]))
+            pixels += scan.voxels.size
+        if pixels > SAMPLE_PIXELS:
+            break
+    return units, median_low(sides or [0])
+
+
+def extract(images: Images, frozen: Mapping[str, Any], run: Run) -> pl.DataFrame:
+    """A row for each image, or for each label of its mask."""
+    settings = Settings.of(frozen)
+    if settings.masked and run.options.mask is None:
+        raise InputError("The model was trained on masked regions. Give their masks with --mask.")
+    settings, names = replace(settings, masked=run.options.mask is not None), columns(settings)
+    owners, labels, prints, parts = [], [], [], []
+    for index, result in run_batch(_work, images.tasks, asdict(settings), run, title="Texture"):
+        owners += [index] * len(result.rows)
+        labels += [row["label"] for row in result.rows]
+        prints += [row[FINGERPRINT] for row in result.rows]
+        assert result.values is not None
+        parts.append(result.values)
+    values = np.concatenate(parts)
+    del parts
+
+    digests = pl.Series("meta_digest", [run.digest(index) for index in owners])
+    frame = _with_regions(
+        images.rows[owners].with_columns(digests, pl.Series(FINGERPRINT, prints)), labels
+    )
+    frame = frame.hstack(pl.DataFrame(values, schema=names, orient="row"))
+    is_speck = np.isnan(values).any(axis=1)
+    if not is_speck.any():
+        return frame
+    specks = frame["id"].filter(is_speck)
+    warn(
+        f"{len(specks):,} label(s) of masks are too small, and are left out ({abridge(specks, 3)})."
+    )
+    return frame.filter(~is_speck)
+
+
+def _with_regions(rows: pl.DataFrame, labels: list[int]) -> pl.DataFrame:
+    """Tell the labels of masks apart. Where the images have no class, they are the classes."""
+    if len(set(labels) - {255}) < 2 and rows["id"].is_unique().all():
+        return rows
+    region = pl.Series("meta_region" if "label" in rows.columns else "label", labels).cast(str)
+    note(f"The masks hold the labels {abridge(sorted(set(labels)))}; each gets a row of its own.")
+    return rows.with_columns(region, id=pl.col("id") + "#" + region)
+
+
+class _Region(NamedTuple):
+    task: int
+    label: int
+    pixels: np.ndarray
+    mask: np.ndarray | None
+    unit: Unit
+
+
+def _work(tasks: Sequence[Task], frozen: Mapping[str, Any]) -> list[Result | InputError]:
+    settings = Settings.of(frozen)
+    measured: list[dict[int, np.ndarray]] = [{} for _ in tasks]
+    failures: dict[int, InputError] = {}
+    prints: dict[int, str] = {}
+    for group in _groups(tasks, settings, failures):
+        pictures = np.stack([region.pixels[len(region.pixels) // 2] for region in group])
+        prints |= zip((region.task for region in group), fingerprints(pictures), strict=True)
+        for region, values in zip(group, _measure(group, settings), strict=True):
+            if isinstance(values, InputError):
+                failures[region.task] = InputError(f"{place(tasks[region.task])}: {values}")
+            else:
+                measured[region.task][region.label] = values
+    return [
+        failures.get(at) or _result(task, measured[at], prints[at], settings)
+        for at, task in enumerate(tasks)
+    ]
+
+
+def _groups(
+    tasks: Sequence[Task], settings: Settings, failures: dict[int, InputError]
+) -> Iterator[list[_Region]]:
+    """Read the regions, and yield them in groups of one shape and unit."""
+    waiting, held = defaultdict(list), 0
+    for at, task in enumerate(tasks):
+        try:
+            for region in _regions(at, task, settings):
+                waiting[region.pixels.shape, region.unit].append(region)
+                held += region.pixels.size
+                if held > HELD_PIXELS:
+                    yield from waiting.values()
+                    waiting, held = defaultdict(list), 0
+        except InputError as error:
+            failures[at] = error
+    yield from waiting.values()
+
+
+def _regions(at: int, task: Task, settings: Settings) -> Iterator[_Region]:
+    scan = read_image(task)
+    if not settings.masked:
+        yield _Region(at, 1, scan.voxels, None, scan.unit)
+        return
+    labels = read_labels(task.files[-1], scan.grid, place(task))
+    present = np.unique(labels[labels > 0]).tolist()
+    if not present:
+        raise InputError(
+            f"{task.files[-1]}: the mask is empty. Mark a region, or remove its image."
+        )
+    if len(present) > MAX_MASK_LABELS:
+        raise InputError(
+            f"{task.files[-1]}: holds {len(present):,} labels, and the limit is {MAX_MASK_LABELS}. "
+            "If it was smoothed or resized, save it again with hard edges."
+        )
+    for label in present:
+        yield _Region(at, label, scan.voxels, labels == label, scan.unit)
+
+
+def _measure(group: list[_Region], settings: Settings) -> list[np.ndarray | InputError]:
+    first = group[0]
+    if len(group) > 1 and len(first.pixels) > 1:
+        return [_measure([region], settings)[0] for region in group]
+    try:
+        if len(first.pixels) > 1:
+            return [measure_volume(first.pixels, first.unit, settings, first.mask)]
+        masks = np.concatenate([region.mask for region in group]) if settings.masked else None
+        return list(measure(np.concatenate([r.pixels for r in group]), first.unit, settings, masks))
+    except InputError as error:  # one region may be at fault, and must not take the others along
+        return [error] if len(group) == 1 else [_measure([r], settings)[0] for r in group]
+
+
+def _result(
+    task: Task, measured: dict[int, np.ndarray], fingerprint: str, settings: Settings
+) -> Result | InputError:
+    labels = sorted(measured)
+    values = np.array([measured[label] for label in labels])
+    missing = np.isnan(values)
+    if not missing.any(axis=1).all():
+        return Result(values, [{"label": label, FINGERPRINT: fingerprint} for label in labels])
+    name = columns(settings)[missing[0].argmax()]
+    side = next(texture.square for texture in SETS.values() if name in texture.names)
+    within = " within the range of --resegment" if settings.resegment else ""
+    return InputError(
+        f"{place(task)}: the region is too small or too thin for {name}. "
+        f"Give one that holds a square of {side}x{side} pixels{within}."
+    )

@@ -1,0 +1,103 @@
+"""`thermo-score`: a scorecard of thermometry rules."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from medclf.core.parameters import POSITIVE, whole
+from medclf.core.wording import aligned
+from medclf.learn.base import inner_splits
+from medclf.thermo.functions import Function
+from medclf.thermo.informativeness import MEASURES, Measure
+from medclf.thermo.risk import logistic
+from medclf.thermo.rule_model import Layout, RuleModel
+from medclf.thermo.rules import Rule
+from medclf.thermo.scorecard import build_card
+
+MOST_RULES = 25
+_FOLDS = 5
+_ENOUGH_ILL = 1_000  # once so many are held out, the remaining inner folds are not fitted
+
+
+class ThermoScore(RuleModel):
+    """Up to `max_rules` rules worth 1 to 5 points each, and a calibrated risk for each total.
+
+    `penalty` is the ridge on the rules' log odds. `informativeness` and `mean` name the measure
+    by which a rule must pass the filter on its own. See `thermo.scorecard`.
+    """
+
+    weight_name = "points"
+    allowed: ClassVar = {"max_rules": whole(1, MOST_RULES), "penalty": POSITIVE}
+    grid: ClassVar = {"penalty": [0.3, 1.0, 3.0, 10.0]}
+
+    def __init__(
+        self,
+        max_rules: int = MOST_RULES,
+        penalty: float = 1.0,
+        informativeness: str = ",".join(MEASURES),
+        mean: str = "harmonic",
+        organ: Layout = "breast",
+        random_state: int = 0,
+    ) -> None:
+        self.max_rules = max_rules
+        self.penalty = penalty
+        self.informativeness = informativeness
+        self.mean = mean
+        self.organ = organ
+        self.random_state = random_state
+
+    def _mine(
+        self,
+        functions: tuple[Function, ...],
+        values: np.ndarray,
+        ill: np.ndarray,
+        groups: np.ndarray | None,
+    ) -> list[Rule]:
+        enough = round(_ENOUGH_ILL / min(ill.mean(), 1 - ill.mean()))
+        rules, self.intercept_, self.slope_, self.cut_ = build_card(
+            functions,
+            values,
+            ill,
+            inner_splits(ill, groups, _FOLDS, seed=self.random_state, enough=enough),
+            most=self.max_rules,
+            penalty=float(self.penalty),
+            measure=Measure.of(self.informativeness, self.mean),
+            seed=self.random_state,
+        )
+        self.threshold_ = float(self._risk_of(self.cut_ - 0.5))
+        return rules
+
+    def _risk_of(self, total: np.ndarray | float) -> np.ndarray:
+        return logistic(self.intercept_ + self.slope_ * total)
+
+    def _risk(self, rules: list[Rule], met: np.ndarray) -> np.ndarray:
+        return self._risk_of(np.array([rule.weight for rule in rules], int) @ met)
+
+    def _tally(self, met: list[Rule]) -> str:
+        return f"Total: {_points(sum(rule.weight for rule in met))}; the card's cut is {self.cut_}"
+
+    def worth(self, rule: Rule) -> str:
+        return _points(rule.weight)
+
+    def describe(self) -> str:
+        """The card, and the risk of each total."""
+        highest = int(sum(rule.weight for rule in self.rules()))
+        risks = self._risk_of(np.arange(highest + 1))
+        first = max(int(np.sum(risks < 0.001)) - 1, 0)
+        last = max(min(int(np.sum(risks <= 0.999)), highest), first)
+        rows = [[str(total), f"{risks[total]:.1%}"] for total in range(first, last + 1)]
+        rows[0][0] += " or fewer" * (first > 0)
+        rows[-1][0] += " or more" * (last < highest)
+        return "\n".join(
+            [
+                f"Add the points of the rules met. From {_points(self.cut_)} up, the verdict is "
+                f"'{self.classes_[self.ill_class_]}'.",
+                *self._listing(),
+                "",
+                aligned(["Total", "Risk"], rows),
+            ]
+        )
+
+
+def _points(count: float) -> str:
+    return f"{count:g} point{'s' * (count != 1)}"

@@ -17,11 +17,11 @@ from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
 
 import medclf
-from medclf.assess.protocols import Protocol
+from medclf.assess.settings import Protocol
 from medclf.assess.trials import Candidate, run_trials
 from medclf.core import folds
 from medclf.core.options import Options
-from medclf.io.batch import Run
+from medclf.core.step import Run
 from medclf.learn.plan import Plan, Reduction
 from medclf.study.training import load_training
 

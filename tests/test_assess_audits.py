@@ -6,8 +6,8 @@ import pytest
 
 from medclf.assess.audits import audit
 from medclf.assess.intervals import Resampler
-from medclf.assess.protocols import Protocol
 from medclf.assess.scoring import Outcome, Predictions, Scores
+from medclf.assess.settings import Protocol
 from medclf.core.dataset import Dataset, numbered_columns
 from medclf.core.errors import InputError, UsageError
 

@@ -8,8 +8,9 @@ from medclf.ct.lungs import find_lungs, study_lungs, whole_lungs
 from medclf.ct.mapping import pixel_probabilities
 from medclf.ct.phantom import chest_phantom
 from medclf.ct.resampling import resize
+from medclf.ct.settings import Tiling
 from medclf.ct.shapes import hull
-from medclf.ct.tiles import Tiling, equalised, pure_tiles
+from medclf.ct.tiles import equalised, pure_tiles
 from medclf.io.images import read_grey, read_mask
 from medclf.io.scans import find_scans, read_scan
 

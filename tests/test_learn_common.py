@@ -7,9 +7,10 @@ import pytest
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_estimator
 
+from medclf.core.catalog import REDUCERS
 from medclf.core.dataset import Column
 from medclf.core.errors import InputError, UsageError
-from medclf.learn.catalog import REDUCERS, make_model, make_reducer
+from medclf.learn.catalog import make_model, make_reducer
 from medclf.learn.fitting import fit, takes
 from medclf.learn.state import pack, unpack
 from medclf.learn.tuning import Tuned

@@ -7,9 +7,9 @@ import pytest
 from samples import clinic, damage, rois, saved
 
 import medclf
+from medclf.core.catalog import MODELS
 from medclf.core.errors import InputError
 from medclf.io import models
-from medclf.learn.catalog import MODELS
 from medclf.study.models import open_model
 
 

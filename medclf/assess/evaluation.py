@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean, median
@@ -16,13 +16,15 @@ from medclf.assess.intervals import Estimate, Resampler
 from medclf.assess.levels import Level, find_levels
 from medclf.assess.permutation import Permutation, permutation_test
 from medclf.assess.pooling import normal_class
-from medclf.assess.protocols import Division, Protocol
+from medclf.assess.protocols import Division, divide
 from medclf.assess.scoring import Outcome, Scores
+from medclf.assess.settings import Protocol, Scrutiny
 from medclf.assess.trials import Candidate, Fit, predictions_of, run_trials, thresholds_of
 from medclf.core.dataset import Dataset
-from medclf.core.errors import InputError
 from medclf.core.metrics import Floats
 from medclf.core.options import Options
+from medclf.core.settings import Json, one_of
+from medclf.core.traits import Traits
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,23 +105,27 @@ class Study:
 
 @dataclass(frozen=True, kw_only=True)
 class Design:
-    """What to evaluate, and how. `sound` adds the ICBHI score."""
+    """What to evaluate, and how."""
 
-    candidates: Sequence[Candidate]
     protocol: Protocol
+    scrutiny: Scrutiny
     options: Options
-    metric: str | None = None
-    permutations: int = 0
-    compare_leaky: bool = False
-    sound: bool = False
+    candidates: Sequence[Candidate] = ()
+    traits: Traits = field(default_factory=Traits)  # of the samples
     workdir: Path | None = None
+
+    def record(self, study: Study) -> Json:
+        """The settings for the recipe."""
+        plans = [result.candidate.plan.record() for result in study.results]
+        found = {"plans": plans, "protocol": study.division.kind, "metric": study.metric}
+        return self.protocol.record() | self.scrutiny.record() | found
 
     def cross_validate(self, data: Dataset) -> Study:
         """Fit and test every candidate under the protocol."""
-        division = self.protocol.divide(data, seed=self.options.seed)
+        division = divide(self.protocol, data, seed=self.options.seed)
         self._metric(data, division)  # refused before the work, if it does not apply
         study = self._assess(data, division, self._fit(data, division))
-        return replace(study, leaky=self._leaky(study)) if self.compare_leaky else study
+        return replace(study, leaky=self._leaky(study)) if self.scrutiny.compare_leaky else study
 
     def test(self, data: Dataset, division: Division, fit: Fit) -> Study:
         """Score what a saved model predicted for a test set."""
@@ -128,14 +134,15 @@ class Design:
     def _outcome(self, data: Dataset) -> Outcome:
         positive = None if data.positive is None else data.classes.index(data.positive)
         normal = normal_class(data.classes, "abnormal" if data.positive == "abnormal" else None)
-        return Outcome(data.classes, positive, normal if self.sound else None)
+        return Outcome(data.classes, positive, normal, self.traits.metrics)
 
     def _metric(self, data: Dataset, division: Division) -> str:
-        if self.metric and self.metric not in self._outcome(data).metrics:
-            raise InputError(f"--metric {self.metric} needs lung sounds with a normal class.")
+        if metric := self.scrutiny.metric:  # the others are better when low
+            known = [n for n in self._outcome(data).metrics if n not in ("fall_out", "brier")]
+            return one_of("--metric", metric, known)
         tested = data.y[division.tested]
         has_auc = len(data.classes) == 2 and (tested != tested[0]).any()
-        return self.metric or ("auc" if has_auc else "balanced_accuracy")
+        return "auc" if has_auc else "balanced_accuracy"
 
     def _fit(self, data: Dataset, division: Division) -> list[list[Fit]]:
         return run_trials(data, self.candidates, division, self.options, workdir=self.workdir)
@@ -157,6 +164,7 @@ class Design:
         metric, scores = self._metric(data, division), self._score(data, division, fits)
         order = np.argsort([-found.value(metric) for found in scores], kind="stable").tolist()
         best, several = scores[order[0]], len(scores) > 1
+        data = data.seen_by(self.candidates[order[0]].plan.entry.opens_with)
         comparisons = compare_with_best(scores, order[0], metric) if several else [None]
         levels = find_levels(data, division, outcome, seed=seed)
         results = []
@@ -181,7 +189,11 @@ class Design:
             audits=audit(data, division, best),
             importance=importance(data, division, fits[order[0]], seed=seed),
         )
-        return replace(study, permutation=self._permutation(study)) if self.permutations else study
+        return (
+            replace(study, permutation=self._permutation(study))
+            if self.scrutiny.permutations
+            else study
+        )
 
     def _permutation(self, study: Study) -> Permutation:
         """The best of all candidates on each shuffle, since the real score is the best of all."""
@@ -189,12 +201,14 @@ class Design:
         def best_score(shuffled: Dataset) -> float:
             division, fits = study.division, [study.best.fits]
             if division.trains:
-                division = self.protocol.divide(shuffled, seed=self.options.seed)
+                division = divide(self.protocol, shuffled, seed=self.options.seed)
                 fits = self._fit(shuffled, division)
             return max(found.value(study.metric) for found in self._score(shuffled, division, fits))
 
         observed, seed = study.best.scores.value(study.metric), self.options.seed
-        return permutation_test(study.data, best_score, observed, self.permutations, seed=seed)
+        return permutation_test(
+            study.data, best_score, observed, self.scrutiny.permutations, seed=seed
+        )
 
     def _leaky(self, study: Study) -> Scores:
         """The best candidate as it is often tested: rows dealt at random, reducers fitted first."""
@@ -203,7 +217,7 @@ class Design:
         protocol = Protocol(folds=folds if kind == "folds" else 10)
         if folds == 1:
             protocol = Protocol(holdout=len(study.division.folds[0].test) / len(data))
-        division = protocol.divide(data, seed=self.options.seed)
+        division = divide(protocol, data, seed=self.options.seed)
         candidate = study.best.candidate
         reducers = candidate.plan.fit_reducers(data)
         fits = run_trials(

@@ -11,8 +11,6 @@ from medclf.core import events
 from medclf.core.dataset import Dataset
 from medclf.core.metrics import Ints
 
-MAX_PERMUTATIONS = 10_000
-
 
 @dataclass(frozen=True)
 class Permutation:

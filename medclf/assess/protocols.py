@@ -5,15 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
+from medclf.assess.settings import MAX_FOLDS, Protocol
 from medclf.core import folds
 from medclf.core.dataset import Dataset
-from medclf.core.errors import InputError, UsageError, abridge
+from medclf.core.errors import InputError, abridge
 from medclf.core.events import note
 from medclf.core.metrics import Ints
 
 DEFAULT_FOLDS = 10
-MAX_FOLDS = 2000
-MAX_REPEATS = 100
 MAX_ROWS_IN_FOLDS = 100_000_000  # rows times folds: each fold lists its rows
 
 
@@ -72,45 +71,18 @@ class Division:
         return self.folds[-1].repeat + 1
 
 
-@dataclass(frozen=True, kw_only=True)
-class Protocol:
-    """What the user asked for. With nothing, a `split` column is followed, or else 10 folds."""
-
-    folds: int | str | None = None
-    holdout: float | None = None
-    leave_out: str | None = None
-    repeats: int = 1
-
-    def __post_init__(self) -> None:
-        ways = {"--folds": self.folds, "--holdout": self.holdout, "--leave-out": self.leave_out}
-        if len(given := [name for name, value in ways.items() if value is not None]) > 1:
-            raise UsageError(f"{' and '.join(given)} each say how to split the data; give one.")
-        count = str(self.folds)
-        if self.folds not in (None, "patient") and not (
-            count.isdecimal() and 2 <= int(count) <= MAX_FOLDS
-        ):
-            raise UsageError(f"--folds is '{count}'; give 2 to {MAX_FOLDS}, or 'patient'.")
-        if self.holdout is not None and not 0 < self.holdout < 1:
-            raise UsageError(
-                f"--holdout is {self.holdout}; give a share between 0 and 1, like 0.2."
-            )
-        if not 1 <= self.repeats <= MAX_REPEATS:
-            raise UsageError(f"--repeats is {self.repeats}; give 1 to {MAX_REPEATS}.")
-        if self.repeats > 1 and (self.folds == "patient" or self.leave_out):
-            raise UsageError("Leaving one out gives the same folds each time; drop --repeats.")
-
-    def divide(self, data: Dataset, *, seed: int) -> Division:
-        """Draw the folds."""
-        if self.leave_out:
-            return _leave_out(data, self.leave_out)
-        if self.folds == "patient":
-            return _each_patient(data)
-        if self.holdout is not None:
-            return _holdout(data, self.holdout, self.repeats, seed)
-        if self == Protocol() and has_test_split(data):
-            note("Testing on the test split. To cross-validate on all rows, give --folds 10.")
-            return _given_split(data)
-        return _cross_validation(data, int(self.folds or DEFAULT_FOLDS), self.repeats, seed)
+def divide(protocol: Protocol, data: Dataset, *, seed: int) -> Division:
+    """Draw the folds."""
+    if protocol.leave_out:
+        return _leave_out(data, protocol.leave_out)
+    if protocol.folds == "patient":
+        return _each_patient(data)
+    if protocol.holdout is not None:
+        return _holdout(data, protocol.holdout, protocol.repeats, seed)
+    if protocol == Protocol() and has_test_split(data):
+        note("Testing on the test split. To cross-validate on all rows, give --folds 10.")
+        return _given_split(data)
+    return _cross_validation(data, int(protocol.folds or DEFAULT_FOLDS), protocol.repeats, seed)
 
 
 def has_test_split(data: Dataset) -> bool:

@@ -1,6 +1,7 @@
 """Every score of one set of predictions, with intervals."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -16,6 +17,7 @@ from medclf.assess.intervals import (
 )
 from medclf.core import metrics
 from medclf.core.metrics import Floats, Ints, Tally
+from medclf.core.traits import Metric
 
 _FEW_PATIENTS = 10
 _FLOORS = {"mcc": -1.0}
@@ -23,20 +25,24 @@ _FLOORS = {"mcc": -1.0}
 
 @dataclass(frozen=True)
 class Outcome:
-    """The classes of a task, the positive one of two, and for the ICBHI score the normal one."""
+    """The classes of a task, and the positive one of two. A field's own scores need `normal`."""
 
     classes: tuple[str, ...]
     positive: int | None = None
     normal: int | None = None
+    extra: Mapping[str, Metric] = field(default_factory=dict)
 
     @property
-    def metrics(self) -> list[str]:
-        """The names of the scores that apply."""
-        return [n for n in metrics.TITLES if n != "icbhi_score" or self.normal is not None]
+    def metrics(self) -> dict[str, str]:
+        """The names of the scores that apply, with their titles."""
+        extra = self.extra if self.normal is not None else {}
+        return metrics.TITLES | {name: metric.title for name, metric in extra.items()}
 
     def headline(self, name: str, tally: Tally) -> Floats:
         """A score as one number: see `metrics.headline`."""
-        return metrics.headline(name, tally, positive=self.positive, normal=self.normal)
+        if name in self.extra and self.normal is not None:
+            return self.extra[name].score(tally, self.normal)
+        return metrics.headline(name, tally, positive=self.positive)
 
 
 @dataclass(frozen=True)
@@ -175,7 +181,7 @@ class Scores:
         """The number of patients that a headline score rests on."""
         if name in ("accuracy", "brier"):
             return self._everyone
-        if name in ("balanced_accuracy", "icbhi_score"):
+        if name == "balanced_accuracy" or name in self.outcome.extra:
             return self._behind_mean(self.patients)
         behind, positive = self._behind(name), self.outcome.positive
         return self._behind_mean(behind) if positive is None else float(behind[positive])

@@ -26,8 +26,7 @@ _KEPT_FOLDS = 3  # the folds whose fitted pipelines are kept, to measure importa
 _FORWARD, _STEPWISE = (Reduction("forward"),), (Reduction("stepwise"),)
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(NamedTuple):
     """A plan, and the one setting in which a sweep changed it, as `KEY=VALUE`."""
 
     plan: Plan
@@ -87,7 +86,7 @@ def apply(pipeline: Pipeline, plan: Plan, test: Dataset, *, describe: bool = Tru
     )
 
 
-class _Task(NamedTuple):
+class _Trial(NamedTuple):
     """One fold for some plans whose reducers share their work."""
 
     number: int
@@ -114,14 +113,14 @@ def run_trials(
         chain = _STEPWISE if candidate.plan.reducers == _FORWARD else candidate.plan.reducers
         alike.setdefault(chain or index, {})[index] = candidate.plan
     tasks = [
-        _Task(number, fold, plans)
+        _Trial(number, fold, plans)
         for number, fold in enumerate(division.folds)
         for plans in alike.values()
     ]
-    lean = replace(data, rows=data.rows.select("id"))
+    lean = replace(data, rows=data.rows.select("id"), looks=None)
     work = partial(_run_task, lean, options, workdir, reducers)
     done: Iterable[dict[int, Fit]]
-    if len(tasks) == 1 or any(candidate.plan.entry.is_network for candidate in candidates):
+    if len(tasks) == 1 or any(candidate.plan.entry.takes_all_cores for candidate in candidates):
         done = map(work, tasks)  # each fit may use all cores
     else:
         done = parallel_map(work, tasks, jobs=options.jobs, cluster=options.cluster)
@@ -135,8 +134,9 @@ def run_trials(
 
 
 def _run_task(
-    data: Dataset, options: Options, workdir: Path | None, reducers: list[Any] | None, task: _Task
+    data: Dataset, options: Options, workdir: Path | None, reducers: list[Any] | None, task: _Trial
 ) -> dict[int, Fit]:
+    data = data.seen_by(next(iter(task.plans.values())).entry.opens_with)
     train, test = data.take(task.fold.train), data.take(task.fold.test)
     fits: dict[int, Fit] = {}
     done: dict[object, Fit] = {}

@@ -5,12 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-import medclf
-from medclf.cli.options import command
-from medclf.jobs.demo.catalog import DEMOS
+from medclf.commands import job
+from medclf.core.catalog import DEMOS
 
 
-@command("seed", "jobs", "device", "force")
 def demo(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("demo"),
     only: Annotated[
@@ -19,7 +17,7 @@ def demo(
     data_only: Annotated[
         bool, typer.Option("--data-only", help="Write the data and run nothing.")
     ] = False,
-    **shared: Any,
+    **options: Any,
 ) -> Any:
     """Make sample data and run the pipelines on it.
 
@@ -28,4 +26,4 @@ def demo(
     \b
       medclf demo --only patterns
     """
-    return medclf.demo(folder, only=only, data_only=data_only, **shared)
+    return job("demo")(folder, only=only, data_only=data_only, **options)

@@ -3,14 +3,13 @@
 import sys
 from typing import Any
 
-import medclf
 from medclf.cli.chaining import input_of
-from medclf.cli.options import COLLECTION, Input, command
+from medclf.cli.options import Input
 from medclf.cli.terminal import harmless
+from medclf.commands import job
 
 
-@command(*COLLECTION)
-def describe(source: Input = None, **shared: Any) -> None:
+def describe(source: Input = None, **options: Any) -> None:
     """Show what a table, collection, model or report holds.
 
     Prints contents and recipe, and for a model its tree or rules, to standard output.
@@ -18,6 +17,6 @@ def describe(source: Input = None, **shared: Any) -> None:
     \b
       medclf describe model.medclf
     """
-    text = harmless(medclf.describe(input_of(source), **shared))
+    text = harmless(job("describe")(input_of(source), **options))
     encoding = sys.stdout.encoding or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding))

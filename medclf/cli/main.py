@@ -11,13 +11,12 @@ from typing import Annotated
 
 import typer
 
+from medclf import commands
+from medclf.cli.options import command
 from medclf.core.errors import MedclfError, UsageError
 from medclf.core.version import __version__
 
-COMMANDS = (
-    "rois", "features", "scalogram", "thermo-rules", "reduce", "train", "evaluate", "predict",
-    "describe", "demo",
-)  # fmt: skip
+COMMANDS = tuple(name.replace("_", "-") for name in commands.COMMANDS)
 
 
 def _show_version(wanted: bool) -> None:
@@ -42,8 +41,8 @@ def _medclf(
     """
 
 
-def build_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
-    """The Typer application with the given commands."""
+def build_app(names: Sequence[str] = COMMANDS, *, flags: bool = True) -> typer.Typer:
+    """The Typer application with the given commands. To list them, no `flags` need be made."""
     app = typer.Typer(
         name="medclf",
         callback=_medclf,
@@ -52,9 +51,10 @@ def build_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    for name in commands:
+    for name in names:
         module = name.replace("-", "_")
-        app.command(name)(getattr(import_module(f"medclf.cli.{module}"), module))
+        function = getattr(import_module(f"medclf.cli.{module}"), module)
+        app.command(name, help=function.__doc__)(command(function) if flags else lambda: None)
     return app
 
 
@@ -68,7 +68,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     try:
-        build_app(named or COMMANDS)(args=arguments, prog_name="medclf")
+        build_app(named or COMMANDS, flags=bool(named) or "_MEDCLF_COMPLETE" in os.environ)(
+            args=arguments, prog_name="medclf"
+        )
     except MedclfError as error:
         _fail(str(error), 2 if isinstance(error, UsageError) else 1)
     except MemoryError:

@@ -5,29 +5,23 @@ from typing import Annotated, Any
 
 import typer
 
-import medclf
 from medclf.cli.chaining import input_of
-from medclf.cli.options import COLLECTION, RUNNING, Input, command
+from medclf.cli.options import Input, OutputPath
 from medclf.cli.terminal import harmless, present
+from medclf.commands import job
 
 ROWS_SHOWN = 10
 
 
-@command(*COLLECTION, "mask", "weights", *RUNNING)
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", show_default=False)],
     source: Input = None,
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output", "-o", metavar="PATH", help="Where to write.  [default: predictions.csv]"
-        ),
-    ] = None,
+    output: OutputPath = Path("predictions.csv"),
     explain: Annotated[
         bool,
         typer.Option("--explain", help="Give the tree's path, the rules met, or a saliency map."),
     ] = False,
-    **shared: Any,
+    **options: Any,
 ) -> Any:
     """Apply a model to new samples.
 
@@ -37,9 +31,9 @@ def predict(
     \b
       medclf predict model.medclf new_rois/
     """
-    result = medclf.predict(model, input_of(source), output=output, explain=explain, **shared)
-    if (frame := getattr(result, "table", None)) is not None:
-        _show(frame)
+    result = job("predict")(model, input_of(source), output=output, explain=explain, **options)
+    if "predicted" in result.table:
+        _show(result.table)
     return result
 
 

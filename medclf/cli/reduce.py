@@ -1,28 +1,15 @@
 """`medclf reduce`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-import medclf
-from medclf.cli import options
 from medclf.cli.chaining import input_of
-from medclf.cli.options import Components, Input, OutputPath, command
+from medclf.cli.options import Input, OutputPath
 from medclf.cli.terminal import present
+from medclf.commands import job
 
 
-@command(*options.TABLE, "seed", "jobs", "force")
-def reduce(
-    source: Input = None,
-    output: OutputPath = Path("reduced.csv"),
-    method: Annotated[str, typer.Option(metavar="NAME", help=f"{options.REDUCER_NAMES}.")] = "pca",
-    components: Components = None,
-    plot: Annotated[
-        bool, typer.Option("--plot", help="Draw the scree plot and the first two components.")
-    ] = False,
-    **shared: Any,
-) -> Any:
+def reduce(source: Input = None, output: OutputPath = Path("reduced.csv"), **options: Any) -> Any:
     """Project or select the columns of a table.
 
     Without INPUT or a pipe, reads features.csv. train and evaluate go back from the result to the
@@ -31,13 +18,6 @@ def reduce(
     \b
       medclf reduce features.csv --method lda | medclf evaluate --model svm
     """
-    reduced = medclf.reduce(
-        input_of(source),
-        output=output,
-        method=method,
-        components=options.count_or_share(components),
-        plot=plot,
-        **shared,
-    )
+    reduced = job("reduce")(input_of(source), output=output, **options)
     present(reduced.reducer.describe())
     return reduced

@@ -1,34 +1,15 @@
 """`medclf thermo-rules`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-import medclf
-from medclf.cli import options
 from medclf.cli.chaining import input_of
-from medclf.cli.options import Input, OutputPath, Params, command
+from medclf.cli.options import Input, OutputPath
+from medclf.commands import job
 
 
-@command("preset", "tune", "sensitivity", *options.TABLE, *options.RUNNING)
 def thermo_rules(
-    source: Input = None,
-    output: OutputPath = Path("rules.medclf"),
-    model: Annotated[
-        str,
-        typer.Option(
-            metavar="NAME", help="thermo-score (a scorecard) or thermo-rules (two stages)."
-        ),
-    ] = "thermo-score",
-    organ: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME|FILE", help="breast, legs, or a TOML layout.  [default: breast]"
-        ),
-    ] = None,
-    param: Params = None,
-    **shared: Any,
+    source: Input = None, output: OutputPath = Path("rules.medclf"), **options: Any
 ) -> Any:
     """Mine readable rules from thermometry exams.
 
@@ -38,11 +19,4 @@ def thermo_rules(
     \b
       medclf thermo-rules exams.csv --label Cancer | medclf evaluate
     """
-    return medclf.thermo_rules(
-        input_of(source, default=None),
-        output=output,
-        model=model,
-        organ=organ,
-        params=options.parse_params(param),
-        **shared,
-    )
+    return job("thermo_rules")(input_of(source, default=None), output=output, **options)

@@ -4,16 +4,13 @@ That table is real: W. H. Wolberg, W. N. Street and O. L. Mangasarian, Universit
 """
 
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 import polars as pl
 from sklearn.datasets import load_breast_cancer
 
-import medclf
 from medclf.core.folds import holdout
-from medclf.core.options import Shared
 from medclf.io.tables import write_table
-from medclf.jobs.evaluate import Evaluated
 
 
 def make(folder: Path, seed: int) -> None:
@@ -27,13 +24,10 @@ def make(folder: Path, seed: int) -> None:
     write_table(frame[new], folder / "new_patients.csv")
 
 
-def run(folder: Path, **shared: Unpack[Shared]) -> Evaluated:
+def run(folder: Path, jobs: Any) -> Any:
     """Explain a tree's verdicts, then compare two models with and without PCA."""
-    make(folder, shared.get("seed", 0))
     table = folder / "cytology.csv"
-    tree = medclf.train(table, output=folder / "model.medclf", model="c45", **shared)
+    tree = jobs.train(table, output=folder / "model.medclf", model="c45")
     new = folder / "new_patients.csv"
-    medclf.predict(tree, new, output=folder / "predictions.csv", explain=True, **shared)
-    return medclf.evaluate(
-        table, output=folder / "report", model="logistic,c45", reduce="none,pca", **shared
-    )
+    jobs.predict(tree, new, output=folder / "predictions.csv", explain=True)
+    return jobs.evaluate(table, output=folder / "report", model="logistic,c45", reduce="none,pca")

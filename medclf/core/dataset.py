@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -68,7 +69,8 @@ class Dataset:
     subclasses: np.ndarray | None = None  # the labels before --positive merged them
     declared: tuple[str, ...] | None = None  # the classes as an ARFF header lists them
     target: str = "label"  # the column that the labels came from
-    images: dict[str, Any] = field(default_factory=dict)  # how the pictures were made
+    # `X` and `columns` as each candidate reads them, by the step that opens its input.
+    views: Mapping[str | None, tuple[np.ndarray, tuple[Column, ...]]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -83,11 +85,17 @@ class Dataset:
         """How many patients there are, if anything names them."""
         return None if self.persons is None else len(np.unique(self.persons))
 
+    def seen_by(self, view: str | None) -> Dataset:
+        """The samples as a model sees them whose input is opened with that step."""
+        X, columns = self.views.get(view, (self.X, self.columns))
+        return replace(self, X=X, columns=columns)
+
     def take(self, index: np.ndarray) -> Dataset:
         """The samples at the given row numbers."""
         return replace(
             self,
             X=self.X[index],
+            views={},
             rows=self.rows[index],
             y=self.y[index],
             groups=self.groups[index],

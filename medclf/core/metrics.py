@@ -115,13 +115,6 @@ def macro(values: Floats, t: Tally) -> Floats:
     return ratio(np.where(counted, values, 0).sum(axis=-1), classes)
 
 
-def icbhi_score(t: Tally, normal: int) -> Floats:
-    """Mean of the shares of normal samples called normal, and of others given their own class."""
-    hits = t.hits[..., normal]
-    sensitivity = ratio(t.hits.sum(axis=-1) - hits, t.others[..., normal])
-    return (sensitivity + ratio(hits, t.actual[..., normal])) / 2
-
-
 def brier_score(t: Tally) -> Floats:
     """Half the squared error summed over classes: in [0, 1], and the usual score for two."""
     return ratio(t.squared_error.sum(axis=-1), 2 * t.actual.sum(axis=-1))
@@ -161,20 +154,16 @@ TITLES = {
     "mcc": "MCC",
     "auc": "AUC",
     "brier": "Brier score",
-    "icbhi_score": "ICBHI score",
 }
 
 
-def headline(name: str, t: Tally, *, positive: int | None, normal: int | None = None) -> Floats:
+def headline(name: str, t: Tally, *, positive: int | None) -> Floats:
     """One of `TITLES` as a single number.
 
     A score of one class against the rest is that of `positive`, or without one the macro mean.
-    The ICBHI score needs `normal`.
     """
     if name in OVERALL:
         return OVERALL[name](t)
-    if name == "icbhi_score" and normal is not None:
-        return icbhi_score(t, normal)
     values = PER_CLASS[name](t)
     return macro(values, t) if positive is None else values[..., positive]
 

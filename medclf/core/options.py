@@ -2,128 +2,92 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypedDict
+from typing import ClassVar, Self
 
 from medclf.core.errors import UsageError, abridge
+from medclf.core.settings import (
+    BaseSettings,
+    Json,
+    Keywords,
+    check_count,
+    derived,
+    names,
+    option,
+    paths,
+)
 
 PathLike = str | os.PathLike[str]
-Names = str | Sequence[str]
-
-
-class Shared(TypedDict, total=False):
-    """The keyword arguments that every function of the Python API takes; see `Options`."""
-
-    labels: PathLike | Sequence[PathLike] | None
-    label: Names | None
-    label_pattern: str | None
-    patient: str | None
-    patient_pattern: str | None
-    layout: str | None
-    sheet: str | None
-    positive: str | None
-    ignore: Names | None
-    confounders: Names | None
-    mask: PathLike | None
-    weights: PathLike | None
-    seed: int
-    jobs: int | None
-    cluster: str | None
-    device: str | None
-    skip_bad: bool
-    force: bool
+NO_PATIENT = "none"  # as --patient: the rows are different people
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
-    """Shared options, checked and with their defaults."""
+class Options(BaseSettings):
+    """How an input is read, and how the work is run."""
 
-    READING: ClassVar = (
-        "label", "patient", "patient_pattern", "layout", "sheet", "positive", "ignore",
-        "confounders", "label_pattern",
+    TABLE: ClassVar = (
+        "label", "patient", "patient_pattern", "sheet", "positive", "ignore", "confounders",
     )  # fmt: skip
+    READING: ClassVar = (*TABLE, "label_pattern", "layout")
+    RUNNING: ClassVar = ("seed", "jobs", "cluster", "device", "skip_bad", "force")
 
-    labels: tuple[Path, ...] = ()  # tables of labels for a folder of files
-    label: tuple[str, ...] = ()  # the class column, or several for one model each
-    label_pattern: str | None = None  # finds the class in a file's id
-    patient: str | None = None  # the column that names the patient, or `none`
-    patient_pattern: str | None = None  # finds the patient in that column, or in the file's name
-    layout: str | None = None  # what the folders of a collection are, such as label/patient/file
-    sheet: str | None = None
-    positive: str | None = None  # this class against the rest
-    ignore: tuple[str, ...] = ()
-    confounders: tuple[str, ...] = ()  # columns that are audited and never predict
-    mask: Path | None = None  # a mask file, or a folder with one for each image
-    weights: Path | None = None  # the backbone's weights, for embeddings
-    seed: int = 0
-    jobs: int | None = None  # all cores
-    cluster: str | None = None  # the address of a Dask scheduler
-    device: str | None = None  # the best that torch finds
-    skip_bad: bool = False
-    force: bool = False
-
-    @classmethod
-    def of(cls, shared: Mapping[str, Any]) -> Self:
-        """Check keyword arguments; `None` stands for the default."""
-        if unknown := shared.keys() - {field.name for field in fields(cls)}:
-            raise UsageError(f"Unknown option: {abridge(sorted(unknown))}.")
-        given = {key: value for key, value in shared.items() if value is not None}
-        for key in given.keys() & {"label", "ignore", "confounders"}:
-            given[key] = names(given[key])
-        for key in given.keys() & {"positive", "sheet"}:
-            given[key] = str(given[key])
-        for key in given.keys() & {"mask", "weights"}:
-            given[key] = Path(given[key])
-        tables = given.get("labels", ())
-        tables = [tables] if isinstance(tables, str | os.PathLike) else tables
-        given["labels"] = tuple(dict.fromkeys(map(Path, tables)))
-        return cls(**given)
+    labels: tuple[Path, ...] = option(
+        (), "A table of labels by file or patient.", "FILE", parse=paths, path=True, repeats=True
+    )
+    label: tuple[str, ...] = option(
+        (), "The class column; several give a model each.", "COLUMN", parse=names
+    )
+    label_pattern: str | None = option(None, "Finds the class in a file's name.", "REGEX")
+    patient: str | None = option(None, "The patient column; none if all rows differ.", "COLUMN")
+    patient_pattern: str | None = option(None, "Finds the patient in an id or file name.", "REGEX")
+    layout: str | None = option(None, "What the folders are, as label/patient/file.", "LEVELS")
+    sheet: str | None = option(None, "A workbook's sheet, by name or number.", "NAME", parse=str)
+    positive: str | None = option(None, "This class against the rest.", "CLASS", parse=str)
+    ignore: tuple[str, ...] = option((), "Columns to leave out.", "COLUMNS", parse=names)
+    confounders: tuple[str, ...] = option(
+        (), "Columns to audit; they never predict.", "COLUMNS", parse=names
+    )
+    mask: Path | None = option(None, "A mask, or a folder of masks.", "PATH", path=True)
+    weights: Path | None = option(None, "The backbone's weights, to embed with.", "FILE", path=True)
+    seed: int = option(0, "The seed of all that is random.", "N")
+    jobs: int | None = option(None, "Cores to use.", "N", shown="all")
+    cluster: str | None = option(None, "Run on the Dask scheduler at this address.", "ADDRESS")
+    device: str | None = option(None, "cpu, cuda or mps.", "NAME", shown="the best there is")
+    skip_bad: bool = option(False, "Go on without files that cannot be read.")
+    force: bool = option(False, "Replace a file that medclf did not write.")
+    # A model's label columns, which a test set need not name again.
+    known_labels: tuple[str, ...] = derived(())
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
             raise UsageError(f"--jobs is {self.jobs}; give 1 or more, or leave it out for all.")
-        if not 0 <= self.seed < 2**31:
-            raise UsageError(f"--seed is {self.seed}; give a whole number from 0 to {2**31 - 1}.")
-        patterns = {
-            "--patient-pattern": self.patient_pattern,
-            "--label-pattern": self.label_pattern,
-        }
-        for flag, pattern in patterns.items():
+        check_count("--seed", self.seed, 0, 2**31 - 1)
+        for name in ("patient_pattern", "label_pattern"):
             try:
-                re.compile(pattern or "")
+                re.compile(getattr(self, name) or "")
             except re.error as error:
+                flag = self.options()[name].flag
                 raise UsageError(f"{flag} is no regular expression: {error}.") from error
+
+    @classmethod
+    def only(cls, keywords: Keywords) -> Self:
+        """From the keywords that are left when a command's own settings have been taken."""
+        options = cls.take(keywords)
+        if keywords:
+            raise UsageError(f"Unknown option: {abridge(sorted(keywords))}.")
+        return options
 
     @property
     def no_patients(self) -> bool:
         """Whether `--patient none` declares that the rows are different people."""
-        return (self.patient or "").lower() == "none"
+        return (self.patient or "").lower() == NO_PATIENT
 
-    def reading(self) -> dict[str, Any]:
+    def reading(self) -> Json:
         """The given options that decide how an input is read, as a recipe records them."""
         return {key: value for key in self.READING if (value := getattr(self, key))}
 
-    def files(self) -> dict[str, Path]:
-        """The inputs that options name, by role: `labels`, `labels2`, ..., `mask`, `weights`."""
-        tables = {f"labels{n if n > 1 else ''}": path for n, path in enumerate(self.labels, 1)}
-        return tables | {key: path for key in ("mask", "weights") if (path := getattr(self, key))}
-
-
-def names(given: Names | None) -> tuple[str, ...]:
-    """Names from a comma-separated text or a sequence, each once.
-
-    >>> names("age, sex")
-    ('age', 'sex')
-    """
-    parts = given.split(",") if isinstance(given, str) else given or ()
-    return tuple(dict.fromkeys(part.strip() for part in parts if part.strip()))
-
-
-def one_of(option: str, value: str, known: Iterable[str]) -> str:
-    """Return `value` if it is known; else list what the option takes."""
-    choices = list(known)
-    if value not in choices:
-        raise UsageError(f"{option} does not take '{value}'. Choose from: {', '.join(choices)}.")
-    return value
+    def with_reading(self, reading: Json) -> Self:
+        """The same options, but reading as recorded."""
+        read = self.of(reading)
+        return replace(self, **{key: getattr(read, key) for key in self.READING})

@@ -13,8 +13,9 @@ from medclf.ct.classes import name_values, regions_of
 from medclf.ct.figures import evenly, layers
 from medclf.ct.lungs import find_lungs
 from medclf.ct.resampling import resize
-from medclf.ct.tiles import Tiles, Tiling, cut, pure_tiles
-from medclf.io.batch import Result, Settings, Task
+from medclf.ct.settings import Tiling
+from medclf.ct.tiles import Tiles, cut, prepare, prepared_shape, pure_tiles
+from medclf.io.batch import Facts, Result, Task
 from medclf.io.grid import Grid
 from medclf.io.images import encode_patch
 from medclf.io.scan_tasks import naming, place_of, read_task, read_task_labels
@@ -25,20 +26,20 @@ MAX_TILES = 500_000
 COLUMNS = ("region", "slice", "row", "column", "position", "purity")
 
 
-def cut_scan(task: Task, settings: Settings) -> Result:
+def cut_scan(task: Task, tiling: Tiling) -> Result:
     """`values` has the `COLUMNS` of each tile, and `rows` one summary of the scan.
 
     `files` holds the tiles, and then the layers of the slices for the contact sheet.
     """
-    tiling, scan = Tiling.of(settings), read_task(task)
+    scan = read_task(task)
     grid, place = scan.grid, place_of(task)
     with naming(place):
-        shape = tiling.shape(grid.shape, grid.spacing)
+        shape = prepared_shape(tiling, grid.shape, grid.spacing)
     marked = "masks" in task.extra or "points" in task.extra
-    method = "none" if marked and "0" not in settings["classes"] else tiling.lungs
+    method = "none" if marked and 0 not in tiling.classes else tiling.lungs
     lungs = find_lungs(Grey(scan.voxels, scan.unit), grid.spacing, method)
 
-    summary: dict[str, Any] = {"names": [], "unnamed": []}
+    summary: Facts = {"names": [], "unnamed": []}
     regions: dict[int, NDArray[Any]] = {}
     if "points" in task.extra:
         summary["names"], tiles = _at_points(task.extra, grid, shape, tiling.size)
@@ -46,7 +47,7 @@ def cut_scan(task: Task, settings: Settings) -> Result:
         if marked:
             labels = read_task_labels(task, scan)
             with naming(task.files[-1]):
-                numbers, summary = _numbering(labels, settings["classes"])
+                numbers, summary = _numbering(labels, tiling.classes)
             regions = {at: regions_of(plane, lungs[at], numbers) for at, plane in labels.items()}
         planes = regions.items() or enumerate(lungs)
         tiles = {at: pure_tiles(resize(plane, shape, "nearest"), tiling) for at, plane in planes}
@@ -60,7 +61,7 @@ def cut_scan(task: Task, settings: Settings) -> Result:
     patches: list[tuple[str, bytes]] = []
     for at in sorted({*tiles, *shown}):
         with naming(place):
-            grey = tiling.prepare(Grey(scan.voxels[at], scan.unit), shape)
+            grey = prepare(tiling, Grey(scan.voxels[at], scan.unit), shape)
         if at in tiles:
             patches += map(encode_patch, cut(grey.pixels, tiles[at].corners, tiling.size))
             table.append(_described(tiles[at], at, grid, shape))
@@ -87,10 +88,9 @@ def _check_count(count: int, size: int, place: Path) -> None:
 
 
 def _numbering(
-    labels: Mapping[int, NDArray[Any]], given: Mapping[str, str]
-) -> tuple[dict[int, int], dict[str, Any]]:
+    labels: Mapping[int, NDArray[Any]], classes: Mapping[int, str]
+) -> tuple[dict[int, int], Facts]:
     """The region of each mask value, from 1; the regions' classes and the values without one."""
-    classes = {int(value): name for value, name in given.items()}
     values = np.unique(np.concatenate([np.unique(plane[plane > 0]) for plane in labels.values()]))
     named = name_values(values.tolist(), classes) | ({0: classes[0]} if 0 in classes else {})
     names = list(dict.fromkeys(named.values()))

@@ -1,18 +1,15 @@
 """The CT demo: synthetic chest scans go to a model, and a new scan comes back as a map."""
 
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import uid
 from pydicom.dataset import Dataset, FileMetaDataset
 
-import medclf
-from medclf.core.options import Shared
 from medclf.ct.phantom import PATTERNS, chest_phantom
 from medclf.io.nifti import nifti_bytes
-from medclf.jobs.evaluate import Evaluated
 
 PATIENTS = 8
 
@@ -32,19 +29,16 @@ def make(folder: Path, seed: int) -> None:
         dataset.save_as(folder / "new_scan" / f"{number:03}.dcm", enforce_file_format=True)
 
 
-def run(folder: Path, **shared: Unpack[Shared]) -> Evaluated:
+def run(folder: Path, jobs: Any) -> Any:
     """Cut labelled tiles, train a model on their texture, and map the new scan."""
-    make(folder, shared.get("seed", 0))
-    masked = shared.copy()
-    masked["mask"] = folder / "labels"
     classes = {0: "normal", **PATTERNS}
-    tiles = medclf.rois(
-        folder / "scans", output=folder / "rois", classes=classes, size=16, **masked
+    tiles = jobs.rois(
+        folder / "scans", output=folder / "rois", classes=classes, size=16, mask=folder / "labels"
     )
-    table = medclf.features(tiles, output=folder / "features.csv", **shared)
-    model = medclf.train(table, model="logistic", output=folder / "model.medclf", **shared)
-    medclf.predict(model, folder / "new_scan", output=folder / "predictions.csv", **shared)
-    return medclf.evaluate(model, output=folder / "report", folds=4, **shared)
+    table = jobs.features(tiles, output=folder / "features.csv")
+    model = jobs.train(table, model="logistic", output=folder / "model.medclf")
+    jobs.predict(model, folder / "new_scan", output=folder / "predictions.csv")
+    return jobs.evaluate(model, output=folder / "report", folds=4)
 
 
 def axial_affine(spacing: tuple[float, float, float]) -> NDArray[np.float64]:

@@ -1,118 +1,114 @@
 """`predict` on whole scans: a label volume, an overlay, and the share of lung of each class."""
 
 from contextlib import ExitStack
-from dataclasses import asdict
 from functools import partial
-from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from medclf.core.classes import NORMAL_NAMES, REST
-from medclf.core.errors import InputError, abridge
+from medclf.core.errors import InputError, UsageError, abridge
 from medclf.core.events import note, warn
 from medclf.core.options import Options, PathLike
-from medclf.ct.tile_models import TileModel, feature_settings
-from medclf.ct.tiles import SIZES, Tiling
-from medclf.io import recipes
-from medclf.io.batch import Run, each, run_batch
+from medclf.core.recipe import Input
+from medclf.core.step import Run
+from medclf.ct.recognition import scan_likeness
+from medclf.ct.settings import SIZES, Mapping, Tiling
+from medclf.ct.tile_models import TileModel
+from medclf.io.batch import Facts, each, run_batch
 from medclf.io.cells import Source, source_path
-from medclf.io.collections import is_table, walk
-from medclf.io.images import IMAGE_SUFFIXES, is_dicom
-from medclf.io.outputs import MANIFEST, FileOutput, FolderOutput
-from medclf.io.results import Output
+from medclf.io.outputs import FileOutput, FolderOutput
+from medclf.io.recipes import new_record
+from medclf.io.results import TableOutput
 from medclf.io.scan_labels import pair_masks
 from medclf.io.scan_sets import ScanSet, read_scan_set
 from medclf.io.scan_tasks import failed_tasks, scan_task
-from medclf.io.scans import shape_of_first
 from medclf.io.tables import check_format, write_table
 from medclf.study.models import Model
 
-SAMPLED_FILES = 3
-# The longer side from which an image is a scan, as a multiple of the model's tiles and in pixels.
-SCAN_FROM = (2, 96)
-LONE_SCAN_FROM = (4, 192)  # of a lone picture for a model of loose ROIs, which come in any size
+
+class Maps:
+    """Tiles in memory, the rest of the model's recipe, and the classes put back on the scan."""
+
+    def takes(self, model: Model, source: Source, settings: Mapping) -> bool:
+        """Whether the input is to be mapped. Where it could be either, the user must say."""
+        size, sliced = model.recipe.traits.patch_size, _cut_with(model) is not None
+        found = scan_likeness(source, size, sliced=sliced) if size else "sample"
+        if settings.map and found == "sample":
+            raise UsageError(
+                "--map needs a model of grey tiles, and grey scans or slices that are several "
+                "times as large. Leave it out."
+            )
+        if found == "either" and settings.map is None:
+            raise UsageError(
+                f"{source_path(source)} is far larger than the model's {size}-pixel samples. Give "
+                "--map if it holds slices of chest CT, or --no-map to take each as one sample."
+            )
+        return found != "sample" and settings.map is not False
+
+    def predict(
+        self, model: Model, source: PathLike, output: Path, options: Options
+    ) -> TableOutput:
+        """Write the table of shares to `output` and the maps to a folder beside it.
+
+        An `output` without an extension is one folder for both.
+        """
+        if len(model.pipelines) > 1:
+            raise InputError(f"{model.path} has several labels, and a map shows one. Train on one.")
+        source, tiling = Path(source), _tiling(model)
+        classes = model.pipeline.classes_.tolist()
+        settings = tiling.record() | {"model": model.digest}
+        inputs = [model.path, source, *options.files().values()]
+        with ExitStack() as stack:
+            table, place = None, output
+            if output.suffix and not output.is_dir():
+                check_format(output)
+                table = stack.enter_context(FileOutput(output, force=options.force, inputs=inputs))
+                place = output.with_name(f"{output.stem}-maps")
+            folder = stack.enter_context(FolderOutput(place, force=options.force, inputs=inputs))
+            scans = read_scan_set(source, options)
+            note(f"Mapping {len(scans.sources):,} scan(s) with tiles of {tiling.size} pixels.")
+            if not any(name.lower() in (*NORMAL_NAMES, REST) for name in classes):
+                warn(
+                    "The model knows no normal lung, so healthy lung too is called "
+                    f"{abridge(classes)}. `medclf rois --classes 0=normal,...` cuts tiles of it."
+                )
+            run = Run(options, folder.work)
+            shares = pl.DataFrame(
+                _map_each(model, scans, tiling, run, folder.staged), infer_schema_length=None
+            )
+            legend = pl.DataFrame({"value": range(1, len(classes) + 1), "label": classes})
+            write_table(legend, folder.staged / "legend.csv")
+            write_table(shares, table.staged if table else folder.staged / "predictions.csv")
+            record = new_record("predict", settings, options, Input(source, run.content))
+            recipe = folder.commit(model.recipe.without_paths().then(record))
+            note(f"The label volumes and overlays are in {place}.")
+            return TableOutput(output, table.commit(recipe) if table else recipe, shares)
 
 
-def is_scan(model: Model, source: Source) -> bool:
-    """Whether an input is whole scans for this model: images far larger than it learnt from."""
-    from_scans = recipes.find_step(model.recipe, "rois") is not None
-    if not (from_scans or feature_settings(model).get("roi_size")):
-        return False
-    path = source_path(source)
-    if path is None or is_table(path) or not path.exists() or (path / MANIFEST).exists():
-        return False
-    paths = (Path(file) for *_, file in walk(path)) if path.is_dir() else [path.absolute()]
-    try:
-        images = (p for p in paths if p.name.lower().endswith(IMAGE_SUFFIXES) or is_dicom(p))
-        slices, *sides = shape_of_first(list(islice(images, SAMPLED_FILES)))
-    except InputError:  # reported when the input is read
-        return from_scans
-    times, least = SCAN_FROM if from_scans or slices > 1 else LONE_SCAN_FROM
-    return max(sides) >= max(times * _tiling(model).size, least)
+def _cut_with(model: Model) -> Tiling | None:
+    return next((s for _, s in model.stages if isinstance(s, Tiling)), None)
 
 
 def _tiling(model: Model) -> Tiling:
     """How the model's tiles were cut; for loose ROIs only their size is known."""
-    if step := recipes.find_step(model.recipe, "rois"):
-        return Tiling.of(step["settings"])
-    size = feature_settings(model)["roi_size"]
-    return Tiling(size=min(max(size, SIZES[0]), SIZES[-1]))
+    size = min(max(model.recipe.traits.patch_size or 0, SIZES[0]), SIZES[-1])
+    return _cut_with(model) or Tiling(size=size)
 
 
-def map_scans(model: Model, source: PathLike, output: PathLike | None, options: Options) -> Output:
-    """Write the table of shares to `output` and the maps to a folder beside it.
-
-    An `output` without an extension is one folder for both.
-    """
-    if len(model.pipelines) > 1:
-        raise InputError(f"{model.path} has several labels, and a map shows one. Train on one.")
-    source, output, tiling = Path(source), Path(output or "predictions.csv"), _tiling(model)
-    classes = model.pipeline.classes_.tolist()
-    settings = asdict(tiling) | {"model": recipes.file_hash(model.path)}
-    inputs = [model.path, source, *options.files().values()]
-    with ExitStack() as stack:
-        table, place = None, output
-        if output.suffix and not output.is_dir():
-            check_format(output)
-            table = stack.enter_context(FileOutput(output, force=options.force, inputs=inputs))
-            place = output.with_name(f"{output.stem}-maps")
-        folder = stack.enter_context(FolderOutput(place, force=options.force, inputs=inputs))
-        scans = read_scan_set(source, options)
-        note(f"Mapping {len(scans.sources):,} scan(s) with tiles of {tiling.size} pixels.")
-        if not any(name.lower() in (*NORMAL_NAMES, REST) for name in classes):
-            warn(
-                "The model knows no normal lung, so healthy lung too is called "
-                f"{abridge(classes)}. `medclf rois --classes 0=normal,...` cuts tiles of it."
-            )
-        run = Run(options, folder.work)
-        shares = pl.DataFrame(
-            _map_each(model, scans, settings, run, folder.staged), infer_schema_length=None
-        )
-        legend = pl.DataFrame({"value": range(1, len(classes) + 1), "label": classes})
-        write_table(legend, folder.staged / "legend.csv")
-        write_table(shares, table.staged if table else folder.staged / "predictions.csv")
-        recipe = recipes.new_recipe(
-            "predict", settings, options, source=source, digest=run.content, previous=model.recipe
-        )
-        note(f"The label volumes and overlays are in {folder.commit(recipe)}.")
-        return Output(table.commit(recipe) if table else place)
-
-
-def _map_each(
-    model: Model, scans: ScanSet, settings: dict[str, Any], run: Run, folder: Path
-) -> list[dict[str, Any]]:
+def _map_each(model: Model, scans: ScanSet, tiling: Tiling, run: Run, folder: Path) -> list[Facts]:
     """Write each scan's files, and return its row of the table."""
     from medclf.ct.scan_mapping import map_scan  # not needed to tell a scan from patches
 
     masks = pair_masks(scans, run.options.mask) if run.options.mask else {}
     numbers = list(masks or range(len(scans.sources)))
     tasks = [scan_task(scans.sources[at], masks.get(at)) for at in numbers]
-    work = each(partial(map_scan, TileModel(model, run)))
+    work = each(partial(map_scan, TileModel(model, run), tiling))
     tasks += failed_tasks(scans.failures)
     rows = []
-    for number, result in run_batch(work, tasks, settings, run, title="Scans", in_place=True):
+    for number, result in run_batch(
+        work, tasks, (tiling, model.digest), run, title="Scans", in_place=True
+    ):
         facts, found = scans.rows.row(numbers[number], named=True), result.rows[0]
         names = [f"{facts['meta_scan']}_{ending}" for ending in found["endings"]]
         for name, data in zip(names, result.files, strict=True):

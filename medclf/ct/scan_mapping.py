@@ -15,10 +15,11 @@ from medclf.ct.figures import GREEN, Panel, colour_of, evenly, layers, sheet
 from medclf.ct.lungs import find_lungs
 from medclf.ct.mapping import pixel_probabilities
 from medclf.ct.resampling import resize
+from medclf.ct.settings import Tiling
 from medclf.ct.shapes import Mask
 from medclf.ct.tile_models import TileModel
-from medclf.ct.tiles import Tiling
-from medclf.io.batch import Result, Settings, Task
+from medclf.ct.tiles import prepare, prepared_shape
+from medclf.io.batch import Result, Task
 from medclf.io.images import encode_patch
 from medclf.io.scan_tasks import naming, place_of, read_task, read_task_labels
 from medclf.io.scans import Scan
@@ -27,9 +28,9 @@ OVERLAY_SLICES = 16
 OVERLAY_SIDE = 448
 
 
-def map_scan(tiles: TileModel, task: Task, settings: Settings) -> Result:
+def map_scan(tiles: TileModel, tiling: Tiling, task: Task, key: object) -> Result:
     """`files` holds the label volume and the overlay, and `rows` one summary of the scan."""
-    tiling, scan = Tiling.of(settings), read_task(task)
+    scan = read_task(task)
     grid, classes = scan.grid, tiles.model.pipeline.classes_.tolist()
     lungs = _lungs(task, scan, tiling)
     used = np.flatnonzero(lungs.any(axis=(1, 2))).tolist()
@@ -37,12 +38,12 @@ def map_scan(tiles: TileModel, task: Task, settings: Settings) -> Result:
     with naming(place_of(task)), progress("Mapping slices", len(used)) as advance:
         if not used:
             raise InputError("no lung was found in it. Give a chest CT, or the region with --mask.")
-        work = partial(_map_slice, tiles, tiling, tiling.shape(grid.shape, grid.spacing))
+        work = partial(_map_slice, tiles, tiling, prepared_shape(tiling, grid.shape, grid.spacing))
         slices = [(Grey(scan.voxels[at], scan.unit), lungs[at]) for at in used]
         options = tiles.run.options
         planes = (
             parallel_map(work, slices, jobs=options.jobs, cluster=options.cluster)
-            if tiles.measures_texture
+            if tiles.in_memory
             else map(work, slices)
         )
         for at, plane in zip(used, planes, strict=True):
@@ -79,7 +80,7 @@ def _map_slice(
     tiles: TileModel, tiling: Tiling, shape: tuple[int, int], given: tuple[Grey, Mask]
 ) -> NDArray[Any]:
     """One more than the index of each lung pixel's class, and 0 outside the lung."""
-    (pixels, unit), lung = tiling.prepare(given[0], shape), given[1]
+    (pixels, unit), lung = prepare(tiling, given[0], shape), given[1]
     # Each of the scan's own lung pixels is read at the nearest pixel of the resampled slice.
     rows, columns = (
         (2 * index + 1) * new // (2 * old)

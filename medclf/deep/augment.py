@@ -16,7 +16,7 @@ from torch import Tensor
 from torch.nn.functional import grid_sample, interpolate, pad
 
 from medclf.core.errors import UsageError
-from medclf.core.options import one_of
+from medclf.core.settings import one_of
 from medclf.io.scalograms import COLOUR_MAPS
 
 TRAINING_MAPS = ("viridis", "hsv", "jet", "hot")

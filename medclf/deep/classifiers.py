@@ -1,6 +1,6 @@
 """The image networks as estimators. `X` is an array of paths; docs/networks.md has the settings."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -19,8 +19,9 @@ from medclf.deep.augment import parse_augment
 from medclf.deep.cache import Decoder, shared_cache
 from medclf.deep.devices import running
 from medclf.deep.network import Network
-from medclf.deep.pictures import KINDS, Pictures, kind_of, parse_size, transfer_size
+from medclf.deep.pictures import KINDS, Pictures, parse_size, transfer_size
 from medclf.deep.saliency import saliency
+from medclf.io.pictures import picture_kind
 
 Size = tuple[int, int]
 
@@ -56,14 +57,13 @@ class ImageClassifier(Network):
         y: Any,
         groups: np.ndarray | None = None,
         subclasses: np.ndarray | None = None,
-        images: Mapping[str, Any] | None = None,
         options: Options | None = None,
         workdir: Path | None = None,
     ) -> Self:
-        """Train on the files `X`, which the command and settings in `images` wrote."""
+        """Train on the files `X`."""
         check_parameters(self.use(options))
         paths = [str(path) for path in X]
-        self.kind_ = kind_of(paths, images, self._window) if self.kind == "auto" else self.kind
+        self.kind_ = picture_kind(paths) if self.kind == "auto" else self.kind
         self.size_ = self._usual_size(paths) if self.size is None else parse_size(self.size)
         kind = KINDS[self.kind_]
         self.augment_ = parse_augment(kind.augment if self.augment == "auto" else self.augment)

@@ -2,35 +2,30 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from statistics import median_low
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from medclf.core.errors import InputError, UsageError
-from medclf.core.window import Window
+from medclf.core.errors import UsageError
 from medclf.deep.augment import TRAINING_MAPS, as_resampled, augment, colour_constancy, coloured
 from medclf.deep.backbones import takes_one_size, usual_side
 from medclf.deep.cache import CHUNK, Cache, Decoder
 from medclf.io.images import read_grey
-from medclf.io.scalograms import read_levels
+from medclf.io.pictures import sample
 
 MIN_SIDE, MAX_SIDE = 8, 1024
-KIND_SAMPLE = 32  # images looked at to tell grey from colour
-GREY_TOLERANCE = 3  # levels by which JPEG may part the channels of a grey image
 GROWTH_ENDS = 0.7  # the share of the training after which pictures have their full size
 SIDE_STEP, LEAST_BACKBONE_SIDE = 32, 96
 SCALOGRAM_SIZE = (96, 224)  # for a backbone; the wavelets resolve no more frequencies than that
 PASS_PIXELS = 8 * 224 * 224  # of one pass when predicting on the CPU; a GPU takes eight times that
 
 
-class Kind(NamedTuple):
+class PictureKind(NamedTuple):
     """What suits one kind of picture: its augmentations, its views, and what would spoil it."""
 
     augment: str
@@ -44,36 +39,22 @@ def _as_is(x: Tensor) -> Tensor:
 
 
 KINDS = {
-    "photo": Kind(
+    "photo": PictureKind(
         "rotate+reflect+scale+stretch+translate+colour+vignette",
         (_as_is, lambda x: x.rot90(1, (2, 3)), lambda x: x.flip(2), lambda x: x.mT.flip(2, 3)),
         forbidden=("colourmap",),
     ),
     # The grey level of CT is attenuation, and its grain is texture: neither is changed or blurred.
-    "grey": Kind(
+    "grey": PictureKind(
         "mirror+shear+scale:0.15+translate", (_as_is, lambda x: x.flip(3)), resampling="nearest"
     ),
     # Rows are frequencies. Scaling and translation would mirror some in at the edges.
-    "scalogram": Kind(
+    "scalogram": PictureKind(
         "roll+stretch+level+mask",
         (_as_is, lambda x: x.roll(x.shape[3] // 2, 3)),
         forbidden=("rotate", "reflect", "shear", "scale", "translate"),
     ),
 }
-KIND_OF_COMMAND = {"scalogram": "scalogram", "rois": "grey"}
-
-
-def kind_of(paths: Sequence[str], recipe: Mapping[str, Any] | None, window: Window | None) -> str:
-    """The kind of a collection: by the command that wrote it, else by the colours of a sample."""
-    if kind := KIND_OF_COMMAND.get((recipe or {}).get("command", "")):
-        return kind
-    for path, pixels in _sample(Decoder("photo", (32, 32), window), paths):
-        if np.ptp(pixels, axis=2).max() > GREY_TOLERANCE:
-            with suppress(InputError):
-                read_levels(path)
-                return "scalogram"
-            return "photo"
-    return "grey"
 
 
 def transfer_size(backbone: str, kind: str, paths: Sequence[str]) -> tuple[int, int]:
@@ -84,16 +65,9 @@ def transfer_size(backbone: str, kind: str, paths: Sequence[str]) -> tuple[int, 
     if kind == "scalogram":
         return SCALOGRAM_SIZE
     # Enlarging a small patch more than twice costs time and adds nothing.
-    sides = [max(grey.pixels.shape) for _, grey in _sample(read_grey, paths)]
+    sides = [max(grey.pixels.shape) for grey in sample(read_grey, paths)]
     side = min(side, _in_steps(2 * median_low(sides or [side])))
     return side, side
-
-
-def _sample(read: Callable[[Path], Any], paths: Sequence[str]) -> Iterator[tuple[str, Any]]:
-    """Read some files from all over the list. A bad one is reported when all are read."""
-    for path in paths[:: max(len(paths) // KIND_SAMPLE, 1)]:
-        with suppress(InputError):
-            yield path, read(Path(path))
 
 
 def _in_steps(side: float) -> int:

@@ -1,25 +1,26 @@
 """The runner of all per-file work: parallelism, progress, the list of failures, and resuming."""
 
-import json
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgpack
 import numpy as np
+import polars as pl
 
 from medclf.core.errors import InputError, MedclfError
 from medclf.core.events import note, progress, warn
-from medclf.core.options import Options
 from medclf.core.parallel import parallel_map
+from medclf.core.step import Run, Samples
 from medclf.core.version import __version__
 from medclf.io.recipes import file_hash, text_hash
 
-Settings = Mapping[str, Any]
+Facts = dict[str, object]  # of one sample or scan: what msgpack can hold
+S = TypeVar("S")  # the settings of the work; their `repr` is part of each task's key
 
 # A chunk is what one call of the work gets. Its size does not depend on --jobs.
 CHUNK_TASKS = 64
@@ -40,41 +41,20 @@ class Result:
     """What a task gives: rows of features, facts about those rows, and the bytes of new files."""
 
     values: np.ndarray | None = None
-    rows: list[dict[str, Any]] = field(default_factory=list)
+    rows: list[Any] = field(default_factory=list)
     files: list[bytes] = field(default_factory=list)
 
 
-Work = Callable[[Sequence[Task], Settings], Sequence[Result | InputError]]
+Work = Callable[[Sequence[Task], S], Sequence[Result | InputError]]
 
 
-@dataclass
-class Run:
-    """A command in progress: its options, and the folder where finished work is kept."""
-
-    options: Options
-    work: Path
-    predicting: bool = False  # every input is to get a result, fit for training or not
-    digests: list[str] = field(default_factory=list)  # of the first file of each task
-    content: str = ""  # one hash of all that the batches have read
-
-    def scratch(self, name: str) -> Path:
-        """A new folder that goes when the command ends, however it ends."""
-        folder = self.work / "staged" / f".{name}"
-        folder.mkdir(parents=True, exist_ok=True)
-        return folder
-
-    def digest(self, task: int) -> str:
-        """A short hash of the first file of a task of the latest batch."""
-        return self.digests[task][:16]
-
-
-def each(function: Callable[[Task, Settings], Result]) -> Work:
+def each(function: Callable[[Task, S], Result]) -> Work[S]:
     """The work that applies `function` to one task at a time."""
     return partial(_one_by_one, function)
 
 
 def _one_by_one(
-    function: Callable[[Task, Settings], Result], tasks: Sequence[Task], settings: Settings
+    function: Callable[[Task, S], Result], tasks: Sequence[Task], settings: S
 ) -> list[Result | InputError]:
     results: list[Result | InputError] = []
     for task in tasks:
@@ -86,9 +66,9 @@ def _one_by_one(
 
 
 def run_batch(
-    work: Work,
+    work: Work[S],
     tasks: Sequence[Task],
-    settings: Settings,
+    settings: S,
     run: Run,
     *,
     title: str,
@@ -137,11 +117,24 @@ def run_batch(
     _report(failures, len(tasks), run.options.skip_bad)
 
 
+def for_each_file(
+    work: Work[S], samples: Samples, settings: S, run: Run, *, title: str, in_place: bool = False
+) -> tuple[pl.DataFrame, np.ndarray]:
+    """The rows of the good files, with their hashes and any facts; and a row of values for each."""
+    tasks = [Task((path,)) for path in samples.paths]
+    found = dict(run_batch(work, tasks, settings, run, title=title, in_place=in_place))
+    rows = samples.rows[list(found)]
+    if "meta_digest" not in rows:  # a picture of a recording keeps the recording's
+        rows = rows.with_columns(pl.Series("meta_digest", [run.digest(index) for index in found]))
+    facts = pl.DataFrame([row for result in found.values() for row in result.rows])
+    return rows.with_columns(facts), np.array([result.values for result in found.values()])
+
+
 def _identify(
-    tasks: Sequence[Task], settings: Settings, run: Run, title: str, failures: dict[int, str]
+    tasks: Sequence[Task], settings: S, run: Run, title: str, failures: dict[int, str]
 ) -> tuple[dict[int, str], dict[int, int]]:
     """The key and the size in bytes of each task whose files can be read."""
-    common = json.dumps([__version__, title, settings], sort_keys=True, default=str)
+    common = repr((__version__, title, settings))
     keys, sizes, run.digests = {}, {}, [""] * len(tasks)
     known: dict[Path, str] = {}
     for index, task in enumerate(tasks):
@@ -171,7 +164,7 @@ def _chunks(todo: list[int], sizes: dict[int, int]) -> list[list[int]]:
     return chunks
 
 
-def _packed(work: Work, settings: Settings, tasks: Sequence[Task]) -> list[bytes | InputError]:
+def _packed(work: Work[S], settings: S, tasks: Sequence[Task]) -> list[bytes | InputError]:
     return [r if isinstance(r, InputError) else _pack(r) for r in work(tasks, settings)]
 
 

@@ -8,11 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from medclf.core.dataset import KEY
 from medclf.core.errors import InputError, abridge
 from medclf.core.events import note
 from medclf.core.options import PathLike
+from medclf.core.recipe import Recipe
 from medclf.io import arff, delimited
 from medclf.io.text import decode
 from medclf.io.values import MISSING_NUMBER, UNGUARD, looks_numeric
@@ -37,8 +40,21 @@ class Cells:
     label: str | None = None  # the class column, where the format has a custom
 
 
+@dataclass(frozen=True, eq=False)
+class Held:
+    """A table in memory: a frame, standard input, or what an earlier job wrote to `path`."""
+
+    name: str
+    frame: pl.DataFrame
+    path: Path | None = None
+    recipe: Recipe = field(default_factory=Recipe)
+    from_python: bool = False
+
+
 def source_path(source: Source) -> Path | None:
     """The file or folder that `source` names; `None` for a frame or standard input."""
+    if isinstance(source, Held):
+        return source.path
     named = isinstance(source, str) or hasattr(source, "__fspath__")
     return Path(source) if named and str(source) != "-" else None
 
@@ -52,10 +68,12 @@ def existing(path: Path) -> Path:
 
 def read_cells(source: Source, sheet: str | None = None) -> Cells:
     """Read CSV, TSV, ARFF, Parquet or Excel, by extension, or take a frame."""
+    if isinstance(source, Held):
+        return Cells(source.name, source.frame)
     path = source_path(source)
     if path is None:
-        if hasattr(source, "columns"):
-            return Cells("the table", _plain(_as_polars(source)))
+        if not isinstance(source, str):
+            return Cells("the table", as_frame(source))
         raw = sys.stdin.buffer.read(MAX_TABLE_BYTES + 1)
         _check_size(len(raw), MAX_TABLE_BYTES, "bytes", "standard input")
         return _read(raw, "standard input", ".csv", None)
@@ -123,21 +141,42 @@ def _excel(raw: bytes, name: str, sheet: str | None) -> pl.DataFrame:
         raise InputError(f"{name} is not a readable workbook. Save it again, or as CSV.") from error
 
 
-def _as_polars(frame: Any) -> pl.DataFrame:
-    if isinstance(frame, pl.DataFrame):
-        return frame
-    if any(frame.index.names):
-        frame = frame.reset_index()
-    return pl.DataFrame(
-        pl.Series(str(name), column.to_numpy(dtype=float, na_value=float("nan")), nan_to_null=True)
-        if column.dtype.kind == "f"
-        else pl.Series(
-            str(name),
-            [None if gap else str(cell) for cell, gap in zip(column, column.isna(), strict=True)],
-            pl.String,
-        )
-        for name, column in frame.items()
-    )
+def as_frame(table: Any) -> pl.DataFrame:
+    """A polars or pandas frame, or a two-dimensional array, as columns of numbers or text.
+
+    A pandas index names the rows and never predicts, unless one of its levels has a role's name.
+    """
+    if isinstance(table, pl.DataFrame):
+        return _plain(table)
+    if not hasattr(table, "columns"):
+        if (array := np.asarray(table)).ndim != 2:
+            raise InputError(f"An array of shape {array.shape} is no table: give rows by columns.")
+        return _plain(pl.DataFrame(_series(f"x{at}", cells) for at, cells in enumerate(array.T, 1)))
+    columns = [_series(str(name), cells.to_numpy(), cells.isna()) for name, cells in table.items()]
+    taken = {column.name.lower() for column in columns}
+    for number, name in enumerate(table.index.names):
+        level = table.index.get_level_values(number)
+        if name is None and level.tolist() == list(range(len(level))):
+            continue  # it only counts the rows
+        role = str(name) if _has_role(str(name)) else "id"
+        role = f"{KEY}{name or number}" if role.lower() in taken else role
+        taken.add(role.lower())
+        columns.append(_series(role, level.to_numpy(), level.isna()).cast(pl.String))
+    return _plain(pl.DataFrame(columns))
+
+
+def _has_role(name: str) -> bool:
+    from medclf.io import roles
+
+    return roles.describes(name) or roles.names_people(name)
+
+
+def _series(name: str, cells: np.ndarray, gaps: Any = None) -> pl.Series:
+    if cells.dtype.kind in "fiu":
+        return pl.Series(name, cells.copy(), nan_to_null=True)
+    gaps = [cell is None or cell != cell for cell in cells] if gaps is None else gaps
+    texts = [None if gap else str(cell) for cell, gap in zip(cells, gaps, strict=True)]
+    return pl.Series(name, texts, pl.String)
 
 
 def _plain(frame: pl.DataFrame) -> pl.DataFrame:

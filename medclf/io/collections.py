@@ -3,96 +3,89 @@
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 import polars as pl
 
+from medclf.core.catalog import steps_of
 from medclf.core.dataset import PATIENT_FROM
 from medclf.core.errors import InputError, abridge
 from medclf.core.events import note, warn
+from medclf.core.media import TABLE, Medium
 from medclf.core.options import Options
+from medclf.core.recipe import Recipe
+from medclf.core.step import Samples
 from medclf.io import layouts, patients, recipes, roles
-from medclf.io.cells import Source, existing, read_cells, source_path
+from medclf.io.cells import Held, Source, existing, read_cells, source_path
+from medclf.io.images import is_dicom
 from medclf.io.label_files import described, with_labels
 from medclf.io.outputs import MANIFEST
-from medclf.io.recipes import Recipe
 from medclf.io.tables import in_order
 
-Kind = Literal["image", "sound"]
-
 INDEX = "index.csv"
-SOUND_SUFFIXES = (".wav", ".flac", ".ogg", ".mp3")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".parquet", ".arff", ".xlsx", ".xls", ".ods")
 _CLUTTER = ("thumbs.db", "desktop.ini", "__macosx", "dicomdir", "@eadir")
-_ISIC_COMPANIONS = ("_superpixels.png", "_segmentation.png")
-_UNREAD_SUFFIXES = {
-    "image": (".gif", ".webp", ".heic", ".jp2", ".pgm", ".ppm", ".nrrd", ".mha", ".mhd"),
-    "sound": (".m4a", ".aac", ".wma", ".aif", ".aiff", ".opus"),
-}
-
-
-@dataclass(frozen=True)
-class Collection:
-    """Files and what is known of them."""
-
-    rows: pl.DataFrame  # id, path (absolute), and whichever exist of patient, label, split, meta_*
-    path: Path | None = None  # the folder, file or table that was named
-    recipe: Recipe | None = None  # of a folder that medclf wrote
-
-    @property
-    def paths(self) -> list[Path]:
-        """The files, in the order of the rows."""
-        return [Path(path) for path in self.rows["path"]]
 
 
 def is_table(source: Source) -> bool:
     """Whether an input is a table, as opposed to a folder or a raw file."""
+    if isinstance(source, Held | Samples):
+        return isinstance(source, Held)
     path = source_path(source)
     return path is None or (path.suffix.lower() in TABLE_SUFFIXES and not path.is_dir())
 
 
-def kind_in(source: Source, options: Options) -> Kind:
-    """Whether a collection holds recordings, or else images."""
+def holds(source: Source, medium: Medium, options: Options) -> bool:
+    """Whether an input is, holds or lists anything of a medium."""
     path = source_path(source)
+    if not medium.suffixes:
+        return is_table(source)
     if path is None or is_table(source):
         frame = read_cells(source, options.sheet).frame
         column = roles.find(frame.columns, "path")
-        names = frame[column].cast(pl.String).drop_nulls().to_list() if column else []
-    else:
-        names = [name for _, name, _ in walk(path)] if path.is_dir() else [path.name]
-    return "sound" if any(name.lower().endswith(SOUND_SUFFIXES) for name in names) else "image"
+        listed = frame[column].cast(pl.String).drop_nulls() if column else ()
+        return any(_stem(name, None, medium) is not None for name in listed)
+    return any(_stem(name, file, medium) is not None for _, name, file in _entries(path))
 
 
-def read_collection(source: Source, kind: Kind, options: Options) -> Collection:
-    """List the images or recordings in a folder, in a table with a `path` column, or one file."""
-    return identified(list_files(source, kind, options), kind, options)
+def recipe_of(source: Source) -> Recipe:
+    """The recipe of an input that medclf wrote and that is unchanged; else an empty one."""
+    if isinstance(source, Held | Samples):
+        return source.recipe
+    if (path := source_path(source)) is None:
+        return Recipe()
+    folder = path.parent if path.name == INDEX else path
+    return (
+        recipes.read_recipe(folder) if (folder / MANIFEST).is_file() else recipes.own_recipe(path)
+    )
 
 
-def list_files(source: Source, kind: Kind, options: Options) -> Collection:
+def read_collection(source: Source, medium: Medium, options: Options) -> Samples:
+    """List the files of a medium in a folder, in a table with a `path` column, or one file."""
+    if isinstance(source, Samples):
+        return source
+    return identified(list_files(source, medium, options), medium, options)
+
+
+def list_files(source: Source, medium: Medium, options: Options) -> Samples:
     """The files, with what their folders or their table say; patients are still claims."""
-    path = source_path(source)
-    index = path / INDEX if path and (existing(path) / MANIFEST).is_file() else None
-    if index and index.is_file():
-        source = index
-    recipe = None
-    if is_table(source):
-        table = source_path(source)
-        if table and table.name == INDEX and (table.parent / MANIFEST).is_file():
-            recipe = recipes.read_recipe(table.parent)
-        rows = _listed(source, kind, options)
-    else:
-        assert path is not None
-        rows = _found(path, kind, options)
-    return Collection(rows, path, recipe)
+    path, recipe = source_path(source), recipe_of(source)
+    if path and not isinstance(source, Held) and (existing(path) / MANIFEST).is_file():
+        source = path / INDEX if (path / INDEX).is_file() else source
+    if path and not is_table(source):
+        return Samples(_found(path, medium, options), path)
+    # A table of features lists the files that it was measured on; its recipe is not theirs.
+    return Samples(
+        _listed(source, medium, options), path, Recipe() if recipe.writes(TABLE) else recipe
+    )
 
 
-def identified(files: Collection, kind: Kind, options: Options) -> Collection:
+def identified(files: Samples, medium: Medium, options: Options) -> Samples:
     """Listed files with their labels and patients."""
     rows, path = files.rows, files.path
-    if kind == "image":
+    if medium.dicom:
         pictures = rows["path"].str.contains(r"(?i)\.(?:png|jpe?g|bmp|tiff?)$")
         rows = patients.with_headers(rows, rows["path"].set(pictures, None).to_list())
     rows = patients.choose_patients(with_labels(rows, options), options)
@@ -104,7 +97,7 @@ def identified(files: Collection, kind: Kind, options: Options) -> Collection:
         rows = rows.with_columns(
             pl.col("patient").fill_null(pl.col("id")), pl.col(PATIENT_FROM).fill_null("name")
         )
-    counts = [f"{len(rows):,} {kind} file(s)"] + [
+    counts = [f"{len(rows):,} {medium.name}"] + [
         f"{rows[column].drop_nulls().n_unique():,} {plural}"
         for column, plural in (("label", "class(es)"), ("patient", "patient(s)"))
         if column in rows.columns
@@ -141,39 +134,37 @@ def walk(root: Path) -> Iterator[tuple[tuple[str, ...], str, str]]:
     return visit(str(root.absolute()), (), frozenset())
 
 
-def _stem_finder(kind: Kind) -> Callable[[str, str], str | None]:
-    """A function from a file's name and path to its stem, or `None` if it is of another kind."""
-    suffixes: tuple[str, ...] = SOUND_SUFFIXES
-    if kind == "image":
-        from medclf.io.images import IMAGE_SUFFIXES, is_dicom
-
-        suffixes = tuple(sorted(IMAGE_SUFFIXES, key=len, reverse=True))
-
-    def stem(name: str, path: str) -> str | None:
-        lower = name.lower()
-        if lower.endswith(suffixes):
-            return name[: -next(len(suffix) for suffix in suffixes if lower.endswith(suffix))]
-        return name if kind == "image" and is_dicom(Path(path)) else None
-
-    return stem
+def _entries(root: Path) -> Iterable[tuple[tuple[str, ...], str, str]]:
+    return walk(root) if root.is_dir() else [((), root.name, str(root.absolute()))]
 
 
-def _found(root: Path, kind: Kind, options: Options) -> pl.DataFrame:
-    stem_of = _stem_finder(kind)
-    entries = list(walk(root)) if root.is_dir() else [((), root.name, str(root.absolute()))]
+def _stem(name: str, path: str | None, medium: Medium) -> str | None:
+    """A file's name without its extension, or `None` if it is of another medium."""
+    lower = name.lower()
+    if lower.endswith(medium.suffixes):
+        return name[: -next(len(suffix) for suffix in medium.suffixes if lower.endswith(suffix))]
+    return name if medium.dicom and path and is_dicom(Path(path)) else None
+
+
+def _found(root: Path, medium: Medium, options: Options) -> pl.DataFrame:
+    entries, companions = list(_entries(root)), medium.companions if root.is_dir() else ()
     files = [
         (folders, stem, name, path)
         for folders, name, path in entries
-        if not (root.is_dir() and name.lower().endswith(_ISIC_COMPANIONS))
-        and (stem := stem_of(name, path)) is not None
+        if not name.lower().endswith(companions) and (stem := _stem(name, path, medium)) is not None
     ]
-    if unread := [name for _, name, _ in entries if name.lower().endswith(_UNREAD_SUFFIXES[kind])]:
+    if unread := [name for _, name, _ in entries if name.lower().endswith(medium.unread)]:
         warn(
             f"{root}: {len(unread):,} file(s) in formats that are not read ({abridge(unread, 3)})."
         )
     if not files:
-        others = "recordings need --set audio" if kind == "image" else "WAV, FLAC, OGG or MP3"
-        raise InputError(f"{root} holds no {kind} files ({others}). Check the name.")
+        others = (
+            e for e in steps_of("features") if e.reads.suffixes and holds(root, e.reads, options)
+        )
+        hint = next(
+            (f"Its {e.reads.name} need --set {e.sets[0]}." for e in others), "Check the name."
+        )
+        raise InputError(f"{root} holds no {medium.name} ({abridge(medium.suffixes, 6)}). {hint}")
     stems = Counter((folders, stem) for folders, stem, _, _ in files)
     columns: dict[str, list[str | None]] = {
         "id": [
@@ -200,11 +191,11 @@ def _found(root: Path, kind: Kind, options: Options) -> pl.DataFrame:
     return rows
 
 
-def _listed(source: Source, kind: Kind, options: Options) -> pl.DataFrame:
+def _listed(source: Source, medium: Medium, options: Options) -> pl.DataFrame:
     cells = read_cells(source, options.sheet)
     if not roles.find(cells.frame.columns, "path"):
         raise InputError(
-            f"{cells.name} has no column 'path'. This step reads {kind} files: name a folder of "
+            f"{cells.name} has no column 'path'. This step reads {medium.name}: name a folder of "
             "them, or a table that lists them."
         )
     rows = described(cells, Options() if options.labels else options, beside=source_path(source))

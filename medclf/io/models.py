@@ -8,14 +8,14 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from medclf.core.errors import InputError
+from medclf.core.settings import Json
 from medclf.io.cells import existing
 
-FORMAT = 1
+FORMAT = 2
 SUFFIX = ".medclf"
 MAX_UNPACKED_BYTES = 4 * 1024**3
 MAX_MANIFEST_BYTES = 256 * 1024**2
@@ -36,7 +36,7 @@ def is_model(path: Path) -> bool:
         return file.read(30 + len(MANIFEST))[30:] == MANIFEST.encode()
 
 
-def write_model(path: Path, manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+def write_model(path: Path, manifest: Json, arrays: dict[str, np.ndarray]) -> None:
     """Write a model; the same content gives the same bytes."""
 
     def members() -> Iterator[tuple[str, bytes]]:
@@ -54,7 +54,7 @@ def write_model(path: Path, manifest: dict[str, Any], arrays: dict[str, np.ndarr
         archive.writestr(zipfile.ZipInfo(CHECKSUM), checksum.hexdigest())
 
 
-def read_model(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def read_model(path: Path) -> tuple[Json, dict[str, np.ndarray]]:
     """The manifest and the arrays. Nothing in the file is run."""
     try:
         with zipfile.ZipFile(existing(path)) as archive:
@@ -70,7 +70,7 @@ def damaged(path: Path, cause: str) -> InputError:
     return InputError(f"{path} cannot be opened: {cause}. Get a new copy, or train it again.")
 
 
-def _read(archive: zipfile.ZipFile, path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def _read(archive: zipfile.ZipFile, path: Path) -> tuple[Json, dict[str, np.ndarray]]:
     size = sum(member.file_size for member in archive.infolist())
     if size > MAX_UNPACKED_BYTES or archive.getinfo(MANIFEST).file_size > MAX_MANIFEST_BYTES:
         raise InputError(

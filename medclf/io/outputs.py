@@ -14,6 +14,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -23,8 +24,9 @@ from filelock import FileLock, Timeout
 from medclf.core.errors import InputError, MedclfError, abridge
 from medclf.core.events import note
 from medclf.core.options import PathLike
+from medclf.core.recipe import Recipe
 from medclf.io import recipes
-from medclf.io.recipes import FOLDER_RECIPE, Recipe, file_hash
+from medclf.io.recipes import FOLDER_RECIPE, file_hash
 
 MANIFEST = ".medclf-files"  # in an output folder: the files that medclf wrote, with their hashes
 # A reader takes a folder for finished by these, so they are the first to go and the last to come.
@@ -106,21 +108,21 @@ class FileOutput(_Output):
         if self._place.exists() and not _own_recipe(self._place):
             self._refuse_foreign(self.path)
 
-    def commit(self, recipe: Recipe) -> Path:
-        """Put the staged file in place, and return its path."""
+    def commit(self, recipe: Recipe) -> Recipe:
+        """Put the staged file in place, and return its recipe."""
         self._check()
         record, staged_record = recipes.recipe_path(self._place), recipes.recipe_path(self.staged)
-        stamped = recipe | {"hash": file_hash(self.staged)}
+        stamped = replace(recipe, hash=file_hash(self.staged))
         staged_record.write_text(recipes.recipe_text(stamped, self._place.parent), "utf-8")
         old = _own_recipe(self._place)
-        if old and not recipes.same_work(old, recipe):
+        if old and not old.same_work(recipe):
             self._move_aside(record)
         # The recipe comes first: a file that is there is always known to be ours.
         self._place.unlink(missing_ok=True)
         staged_record.replace(record)
         self.staged.replace(self._place)
         self._committed = True
-        return self.path
+        return stamped
 
     def _move_aside(self, record: Path) -> None:
         aside = self._place.with_name(f"{self._place.stem}.previous{self._place.suffix}")
@@ -144,14 +146,14 @@ class FolderOutput(_Output):
         if self._place.exists() and not self._place.is_dir():
             raise InputError(f"{self.path} is a file. Give -o the name of a folder.")
 
-    def commit(self, recipe: Recipe) -> Path:
-        """Put the staged files in place of those of an earlier run, and return the folder."""
+    def commit(self, recipe: Recipe) -> Recipe:
+        """Put the staged files in place of those of an earlier run, and return the recipe."""
         (self.staged / FOLDER_RECIPE).write_text(recipes.recipe_text(recipe, self._place), "utf-8")
         new = {name: file_hash(self.staged / name) for name in _names_under(self.staged)}
         (self.staged / MANIFEST).write_text(json.dumps(new), "utf-8")
         old = self._own_files(self._place, to_receive=new)
         before = FOLDER_RECIPE in old and recipes.read_recipe(self._place)
-        if before and not recipes.same_work(before, recipe):
+        if before and not before.same_work(recipe):
             aside = self._place.with_name(f"{self._place.name}.previous")
             _clear(aside, self._own_files(aside, to_receive=old))
             with suppress(OSError):
@@ -163,7 +165,7 @@ class FolderOutput(_Output):
             _clear(self._place, old)
         _move(self.staged, self._place, list(new), shutil.move)
         self._committed = True
-        return self.path
+        return recipe
 
     def _own_files(self, folder: Path, *, to_receive: Iterable[str]) -> list[str]:
         """The files of an earlier run that are unchanged; any other in the way is refused."""
@@ -187,10 +189,9 @@ class FolderOutput(_Output):
 def _own_recipe(file: Path) -> Recipe | None:
     """The recipe of a file that is exactly as medclf wrote it."""
     try:
-        recipe = recipes.read_recipe(file) if file.is_file() else None
+        return recipes.own_recipe(file)
     except InputError:
         return None
-    return recipe if recipe and recipe.get("hash") == file_hash(file) else None
 
 
 def _names_under(folder: Path) -> list[str]:

@@ -1,33 +1,24 @@
-"""The record beside each output: what made it, from what, and the record before that."""
+"""The record beside each output, as JSON: what made it, from what, and the record before that."""
 
 import hashlib
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 from medclf.core.errors import InputError
 from medclf.core.options import Options
+from medclf.core.recipe import Input, Recipe, Record
+from medclf.core.settings import Json
 from medclf.core.version import __version__
 
-Recipe = dict[str, Any]
-
-FORMAT = 1
+FORMAT = 2
 FOLDER_RECIPE = "recipe.json"
 # The libraries whose versions bear on results, by import name. Those in use are recorded.
-LIBRARIES = {
-    "numpy": "numpy",
-    "numba": "numba",
-    "scipy": "scipy",
-    "sklearn": "scikit-learn",
-    "skimage": "scikit-image",
-    "librosa": "librosa",
-    "torch": "torch",
-    "timm": "timm",
-}
+LIBRARIES = {name: name for name in ("numpy", "numba", "scipy", "librosa", "torch", "timm")}
+LIBRARIES |= {"sklearn": "scikit-learn", "skimage": "scikit-image"}
 
 
 def file_hash(path: Path | str) -> str:
@@ -44,31 +35,31 @@ def text_hash(texts: Iterable[str]) -> str:
     return hashlib.sha256("\0".join(texts).encode(errors="replace")).hexdigest()[:32]
 
 
-def new_recipe(
-    command: str,
-    settings: Mapping[str, Any],
-    options: Options,
-    *,
-    source: Path | None,
-    digest: str,
-    previous: Recipe | None = None,
-) -> Recipe:
-    """Describe a step that read `source` (`None` for a stream or frame) with content `digest`."""
-    inputs: Recipe = {"input": {"path": source and str(source.absolute()), "hash": digest}}
-    for role, path in options.files().items():
-        inputs[role] = {"path": str(path.absolute()), "hash": path.is_file() and file_hash(path)}
+def new_record(
+    command: str, settings: Json, options: Options, source: Input, files: Mapping[str, Path] = {}
+) -> Record:
+    """Describe a run that read `source`, the files that its options name, and further `files`."""
+    inputs = {"input": source._replace(path=source.path and source.path.absolute())}
+    for role, path in (options.files() | dict(files)).items():
+        inputs[role] = Input(path.absolute(), file_hash(path) if path.is_file() else None)
     used = {name: metadata.version(name) for key, name in LIBRARIES.items() if key in sys.modules}
-    recipe = {
-        "format": FORMAT,
-        "command": command,
-        "settings": dict(settings),
-        "reading": options.reading(),
-        "seed": options.seed,
-        "versions": {"medclf": __version__, **used},
-        "inputs": inputs,
-        "previous": previous,
-    }
-    return json.loads(json.dumps(recipe, default=os.fspath))
+    return Record(
+        command=command,
+        settings=as_json(settings),
+        reading=as_json(options.reading()),
+        seed=options.seed,
+        versions={"medclf": __version__, **used},
+        inputs=inputs,
+    )
+
+
+def as_json(settings: Json) -> Json:
+    """Settings as they come back from a file, so that those of two runs can be compared."""
+    return json.loads(json.dumps(settings, default=_plain))
+
+
+def _plain(value: object) -> object:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def recipe_path(output: Path) -> Path:
@@ -78,35 +69,65 @@ def recipe_path(output: Path) -> Path:
     return output.with_name(f"{output.name}.recipe.json")
 
 
-def read_recipe(output: Path) -> Recipe | None:
-    """The recipe beside `output`, with absolute input paths, or `None` when there is none."""
+def read_recipe(output: Path) -> Recipe:
+    """The recipe beside `output`, with absolute paths; an empty one when there is none."""
     path = recipe_path(output)
     if not path.is_file():
-        return None
+        return Recipe()
     try:
-        recipe = json.loads(path.read_bytes())
-        if recipe["format"] > FORMAT:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] > FORMAT:
             raise InputError(f"{path} is from a newer medclf. Upgrade medclf to use it.")
-        for step in steps(recipe):
-            if not all(isinstance(step[key], dict) for key in ("settings", "reading", "versions")):
-                raise TypeError(step["command"])
-        for entry in _located(recipe):
-            entry["path"] = os.path.normpath(path.parent.resolve() / entry["path"])
+        return from_json(stored, path.parent.resolve())
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(
             f"{path} is damaged. Delete it, and run the command that made {output} again."
         ) from error
-    return recipe
+
+
+def own_recipe(file: Path) -> Recipe:
+    """The recipe of a file that is exactly as medclf wrote it; else an empty one."""
+    recipe = read_recipe(file) if file.is_file() else Recipe()
+    return recipe if recipe and recipe.hash == file_hash(file) else Recipe()
+
+
+def from_json(stored: Json, folder: Path = Path()) -> Recipe:
+    """A recipe of any format so far, whose paths start from `folder`."""
+    records, step = [], stored
+    while step:
+        inputs = {
+            role: Input(e["path"] and Path(os.path.normpath(folder / e["path"])), e["hash"] or None)
+            for role, e in step["inputs"].items()
+        }
+        mappings = {key: dict(step[key]) for key in ("settings", "reading", "versions")}
+        records.append(
+            Record(command=step["command"], seed=step["seed"], inputs=inputs, **mappings)
+        )
+        step = step["previous"]
+    return Recipe(tuple(reversed(records)), stored.get("hash"), stored.get("training"))
+
+
+def to_json(recipe: Recipe, folder: Path = Path()) -> Json:
+    """The recipe as stored in `folder`: paths are relative, so that a project can be moved."""
+    stored: Json = {}
+    for record in recipe:
+        inputs = {
+            role: {
+                "path": path and relative(os.path.realpath(path), folder.resolve()),
+                "hash": hash,
+            }
+            for role, (path, hash, _) in record.inputs.items()
+        }
+        stored = {"format": FORMAT, **vars(record), "inputs": inputs, "previous": stored or None}
+    beside = {"hash": recipe.hash, "training": recipe.training}
+    return stored | {key: value for key, value in beside.items() if value}
 
 
 def recipe_text(recipe: Recipe, folder: Path) -> str:
-    """The recipe as stored in `folder`: paths are relative, so that a project can be moved."""
-    stored = json.loads(json.dumps(recipe))
-    for entry in _located(stored):
-        entry["path"] = relative(os.path.realpath(entry["path"]), folder.resolve())
-    return json.dumps(stored, indent=1) + "\n"
+    """The content of a recipe's file."""
+    return json.dumps(to_json(recipe, folder), indent=1) + "\n"
 
 
 def relative(path: str, folder: Path) -> str:
@@ -115,37 +136,3 @@ def relative(path: str, folder: Path) -> str:
         return os.path.relpath(path, folder).replace(os.sep, "/")
     except ValueError:
         return path
-
-
-def steps(recipe: Recipe | None) -> Iterator[Recipe]:
-    """A recipe and those before it, latest first."""
-    while recipe:
-        yield recipe
-        recipe = recipe["previous"]
-
-
-def find_step(recipe: Recipe | None, *commands: str) -> Recipe | None:
-    """The latest step made by one of the commands."""
-    return next((step for step in steps(recipe) if step["command"] in commands), None)
-
-
-def same_work(one: Recipe, other: Recipe) -> bool:
-    """Whether two recipes ask for the same thing of the same content."""
-
-    def essence(recipe: Recipe) -> list[Any]:
-        hashes = {role: entry["hash"] for role, entry in recipe["inputs"].items()}
-        return [hashes, *(recipe[key] for key in ("command", "settings", "reading", "seed"))]
-
-    return essence(one) == essence(other)
-
-
-def without_paths(recipe: Recipe | None) -> Recipe | None:
-    """The settings of each step and nothing that points at files or patients."""
-    if recipe is None:
-        return None
-    kept = {key: recipe[key] for key in ("format", "command", "settings", "seed", "versions")}
-    return kept | {"reading": {}, "inputs": {}, "previous": without_paths(recipe["previous"])}
-
-
-def _located(recipe: Recipe) -> list[dict[str, Any]]:
-    return [entry for step in steps(recipe) for entry in step["inputs"].values() if entry["path"]]

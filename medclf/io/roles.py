@@ -23,7 +23,6 @@ SPLITS = {
     "test": "test",
     "testing": "test",
 }
-NO_PATIENT = "none"  # as --patient: the rows are different people
 # In order of preference: a patient may have several cases, and a case several lesions. Names are
 # evidence where the data give none; keys under any other name are found in the data.
 _NUMBERED = r"[\W_]*(?:id|no|nr|num|number|code|name|#)\.?"

@@ -12,6 +12,7 @@ from medclf.core.dataset import PATIENT_FROM
 from medclf.core.errors import InputError, abridge
 from medclf.core.events import note, warn
 from medclf.core.options import Options
+from medclf.core.step import Samples
 from medclf.io import layouts, patients, roles
 from medclf.io.cells import existing
 from medclf.io.collections import walk
@@ -24,15 +25,13 @@ from medclf.io.scans import Source, find_scans
 _UNREAD_SUFFIXES = (".nrrd", ".mha", ".mhd", ".img", ".zip")
 
 
-@dataclass(frozen=True)
-class ScanSet:
-    """Scans, and a row of facts for each."""
+@dataclass(frozen=True, kw_only=True)
+class ScanSet(Samples):
+    """Scans. A row holds `id` (the source's name), `patient` or null, and any label and split."""
 
     root: Path
     """Absolute: the folder that was named, or that of the one file."""
     sources: list[Source]
-    rows: pl.DataFrame
-    """`id` (the source's name), `patient` (null if unknown), any label and split, and `meta_*`."""
     failures: dict[Path, str]
     """Files whose header cannot be read, with the message."""
 
@@ -79,7 +78,7 @@ def read_scan_set(source: Path, options: Options) -> ScanSet:
         note(
             f"Each top folder is one patient, as of {abridge(by_folder, 3)}. If not, give --layout."
         )
-    return ScanSet(root, sources, rows, failures)
+    return ScanSet(rows, source, root=root, sources=sources, failures=failures)
 
 
 def _in_folders(names: list[str], source: str, options: Options) -> pl.DataFrame:

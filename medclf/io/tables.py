@@ -11,10 +11,11 @@ import polars as pl
 from medclf.core.dataset import FINGERPRINT, KEY, PATIENT_FROM, Column
 from medclf.core.errors import InputError, UsageError, abridge
 from medclf.core.events import note, warn
-from medclf.core.options import Options
+from medclf.core.options import NO_PATIENT, Options
+from medclf.core.recipe import Recipe
+from medclf.core.step import Samples
 from medclf.io import arff, recipes, roles
-from medclf.io.cells import EXCEL_SUFFIXES, Cells, Source, read_cells, source_path
-from medclf.io.recipes import Recipe
+from medclf.io.cells import EXCEL_SUFFIXES, Cells, Held, Source, read_cells, source_path
 from medclf.io.values import GUARD, Reader, as_text, as_words
 
 Choose = Callable[[list[str]], list[str]]
@@ -24,11 +25,10 @@ _TEXT_META = ("meta_recording", "meta_digest", FINGERPRINT, KEY)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Table:
-    """A table as read: `n` rows."""
+class Table(Samples):
+    """A table as read. Its `n` rows have only the describing columns."""
 
     name: str  # for messages
-    rows: pl.DataFrame  # id, and whichever exist of patient, split, path (absolute) and meta_*
     labels: pl.DataFrame  # a column of text for each label, under its own name; often one or none
     X: np.ndarray  # (n, p) float64; NaN is missing
     columns: tuple[Column, ...]
@@ -36,9 +36,6 @@ class Table:
     unused: pl.DataFrame = field(default_factory=pl.DataFrame)  # columns that may hold a key
     patient_column: str = "patient"  # as the input called it
     looks: np.ndarray | None = None  # where `X` is paths, (n, d) numbers that describe each image
-    path: Path | None = None
-    digest: str = ""
-    recipe: Recipe | None = None
 
     def describing(self) -> pl.DataFrame:
         """The rows with their labels, as the next step's table begins."""
@@ -73,25 +70,25 @@ def read_table(
     *,
     expected: Sequence[Column] | None = None,
     choose: Choose = list,
-    labels_if_present: Sequence[str] = (),
 ) -> Table:
     """Read a table and decide what its columns are.
 
     With `expected`, the predictors are those columns, matched by name and in their coding.
     Otherwise they are those that `choose` keeps of the names that do not describe the row.
-    `labels_if_present` are the label columns of a model, which a test set need not name again.
     """
     cells = read_cells(source, options.sheet)
     has = [name.removeprefix("meta_") for name in cells.frame.columns]
-    if not options.label and all(roles.find(has, name) for name in labels_if_present):
-        options = replace(options, label=tuple(labels_if_present))
+    if not options.label and all(roles.find(has, name) for name in options.known_labels):
+        options = replace(options, label=options.known_labels)
     path = source_path(source)
-    recipe, digest = None, ""
-    if path and path.is_file():
+    recipe, digest = Recipe(), ""
+    if isinstance(source, Held):
+        recipe, digest = source.recipe, source.recipe.hash or ""
+    elif path and path.is_file():
         recipe, digest = recipes.read_recipe(path), recipes.file_hash(path)
-    if recipe and recipe.get("hash") != digest:
+    if recipe and recipe.hash != digest:
         warn(f"{path} has changed since medclf wrote it, so its recipe no longer applies.")
-        recipe = None
+        recipe = Recipe()
     table = table_of(
         cells, _after(recipe, options, cells), expected=expected, choose=choose, beside=path
     )
@@ -99,10 +96,10 @@ def read_table(
     return replace(table, path=path, digest=digest, recipe=recipe)
 
 
-def _after(recipe: Recipe | None, options: Options, cells: Cells) -> Options:
+def _after(recipe: Recipe, options: Options, cells: Cells) -> Options:
     """Options that an earlier step has applied name columns that are now `label` and `patient`."""
-    for step in recipes.steps(recipe):
-        reading, has = step["reading"], cells.frame.columns
+    for record in reversed(recipe.records):
+        reading, has = record.reading, cells.frame.columns
         label = tuple(reading.get("label", ()))
         if len(label) == 1 and label == options.label and "label" in has:
             options = replace(options, label=())
@@ -139,7 +136,7 @@ def table_of(
         if (name in carried or name.lower().startswith("meta_")) and name not in labels:
             rows[roles.meta_name(name)] = _meta(frame[name], reader)
     if options.patient or options.patient_pattern:
-        authority = "option" if "patient" in rows else roles.NO_PATIENT
+        authority = "option" if "patient" in rows else NO_PATIENT
         rows[PATIENT_FROM] = pl.repeat(authority, len(frame), eager=True)
     elif "patient" not in rows and PATIENT_FROM in rows and rows[PATIENT_FROM][0] != "none":
         del rows[PATIENT_FROM]

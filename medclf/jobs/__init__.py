@@ -1,1 +1,1 @@
-"""One function a command, paths in and out."""
+"""One module a command. Their functions are the Python API, and the command line calls them."""

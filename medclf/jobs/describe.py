@@ -2,52 +2,58 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from medclf.core.catalog import steps_of
 from medclf.core.dataset import is_audited
 from medclf.core.errors import InputError, abridge
-from medclf.core.options import Options, Shared
+from medclf.core.media import IMAGES
+from medclf.core.options import Options
+from medclf.core.settings import Json
 from medclf.core.wording import aligned
 from medclf.io import recipes
 from medclf.io.cells import Source, existing, source_path
-from medclf.io.collections import is_table, kind_in, read_collection
+from medclf.io.collections import holds, is_table, read_collection
 from medclf.io.models import is_model
-from medclf.io.recipes import Recipe
+from medclf.io.results import hold
 from medclf.io.tables import Table, read_table
 from medclf.study.datasets import every_row
-
-if TYPE_CHECKING:
-    from medclf.learn.pipeline import Pipeline
 
 MOST_CLASSES_SHOWN = 50
 
 
-def describe(source: Source, **shared: Unpack[Shared]) -> str:
+def describe(source: Source, **keywords: Any) -> str:
     """The contents and recipe of a table, collection, model, report or recipe, as plain text."""
-    options, path = Options.of(shared), source_path(source)
-    if path and is_model(existing(path)):
-        parts = _model(path)
-    elif path and path.name.endswith(recipes.FOLDER_RECIPE):
+    path = source_path(source)
+    if hasattr(source, "model") or (path and is_model(existing(path))):
+        from medclf.study.models import model_of
+
+        return model_of(source, Options.only(keywords)).describe()
+    source, options = hold(source, keywords), Options.only(keywords)
+    if path and path.name.endswith(recipes.FOLDER_RECIPE):
         owner = path.with_name(path.name.removesuffix(recipes.FOLDER_RECIPE).rstrip(".") or "_")
-        parts = [_recipe(recipes.read_recipe(path.parent if path.stem == "recipe" else owner))]
+        parts = [recipes.read_recipe(path.parent if path.stem == "recipe" else owner).describe()]
     elif path and (
         (path / "metrics.json").is_file() or path.name in ("metrics.json", "report.html")
     ):
         folder = path if path.is_dir() else path.parent
-        parts = [_report(folder / "metrics.json"), _recipe(recipes.read_recipe(folder))]
+        parts = [_report(folder / "metrics.json"), recipes.read_recipe(folder).describe()]
     elif is_table(source):
         parts = _table(read_table(source, options))
     else:
-        collection = read_collection(source, kind_in(source, options), options)
+        # Pictures lie beside other data, as figures or scanned forms, more often than the reverse.
+        media = [e.reads for e in steps_of("features") if e.reads.suffixes and e.reads != IMAGES]
+        medium = next((medium for medium in media if holds(source, medium, options)), IMAGES)
+        collection = read_collection(source, medium, options)
         rows = collection.rows
         labels = rows.select(pl.col("^label$"))
         parts = [
             f"Collection: {len(rows):,} files",
             *_rows(rows, labels),
-            _recipe(collection.recipe),
+            collection.recipe.describe(),
         ]
     return "\n\n".join(part for part in parts if part)
 
@@ -70,7 +76,7 @@ def _table(table: Table) -> list[str]:
         *_rows(rows, table.labels),
         people,
         aligned(["Column", "Type", "Missing", "Values"], lines) if lines else "",
-        _recipe(table.recipe),
+        table.recipe.describe(),
     ]
 
 
@@ -100,32 +106,6 @@ def _rows(rows: pl.DataFrame, labels: pl.DataFrame) -> list[str]:
     return parts
 
 
-def _model(path: Path) -> list[str]:
-    from medclf.study.models import KEEPS_ROWS, open_model
-
-    model = open_model(path)
-    facts = [
-        f"Model: {model.plan.model} ({model.plan.entry.summary})",
-        f"Trained on: {model.trained_on}",
-        *([f"Columns: {abridge((c.name for c in model.columns), 60)}"] if model.columns else []),
-        *([KEEPS_ROWS] if model.keeps_rows else []),
-    ]
-    parts = ["\n".join(facts), _recipe(model.recipe)]
-    for target, pipeline in model.pipelines.items():
-        parts += _pipeline(target, pipeline)
-    return parts
-
-
-def _pipeline(target: str, pipeline: "Pipeline") -> list[str]:
-    facts = [f"Classes ({target}): {', '.join(pipeline.classes_)}"]
-    if pipeline.positive_ is not None:
-        facts.append(f"Positive class: {pipeline.positive_}")
-    if pipeline.threshold_ is not None:
-        facts.append(f"Threshold: {pipeline.threshold_:.4g}")
-    stages = [*pipeline.reducers_, pipeline.model_]
-    return ["\n".join(facts), *(stage.describe() for stage in stages if hasattr(stage, "describe"))]
-
-
 def _report(path: Path) -> str:
     try:
         content = json.loads(existing(path).read_bytes())
@@ -141,22 +121,8 @@ def _report(path: Path) -> str:
     return "\n".join([aligned(header, lines), *warnings])
 
 
-def _estimate(metric: dict[str, Any]) -> str:
+def _estimate(metric: Json) -> str:
     value, low, high = (
         "-" if metric[k] is None else f"{metric[k]:.3f}" for k in ("value", "low", "high")
     )
     return f"{value} ({low} to {high})"
-
-
-def _recipe(recipe: Recipe | None) -> str:
-    lines = []
-    for number, step in enumerate(reversed(list(recipes.steps(recipe))), 1):
-        settings = step["settings"] | step["reading"] | {"seed": step["seed"]}
-        told = [
-            f"{key}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-            for key, value in settings.items()
-            if value not in (None, [], {}) and value is not False and len(str(value)) < 200
-        ]
-        version = step["versions"].get("medclf")
-        lines.append(f"  {number}. {step['command']} (medclf {version}): {', '.join(told)}")
-    return "\n".join(["Recipe:", *lines]) if lines else ""

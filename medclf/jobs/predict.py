@@ -1,43 +1,31 @@
 """The `predict` job: a model and new samples to a table of verdicts."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from medclf.assess.pooling import LEVELS, normal_class, pool_probabilities
+from medclf.core.catalog import STEPS, steps_of
 from medclf.core.classes import REST
 from medclf.core.dataset import is_bookkeeping
 from medclf.core.errors import UsageError
 from medclf.core.events import note
-from medclf.core.lazy import load
-from medclf.core.options import Options, PathLike, Shared
+from medclf.core.options import Options, PathLike
 from medclf.core.parallel import one_blas_thread
-from medclf.io import recipes
-from medclf.io.batch import Run
+from medclf.core.recipe import Input, Recipe
+from medclf.core.step import Run
 from medclf.io.cells import Source, source_path
-from medclf.io.collections import is_table
+from medclf.io.collections import holds
 from medclf.io.outputs import FileOutput, FolderOutput
-from medclf.io.results import Output
+from medclf.io.recipes import new_record
+from medclf.io.results import TableOutput, destination, hold
 from medclf.io.tables import Table, check_format, in_order, write_table
 from medclf.learn.pipeline import Pipeline
 from medclf.study.inputs import read_for
-from medclf.study.models import Model, open_model
-
-# What `--explain` draws besides the column of words, by what the model reads.
-_PICTURES = {
-    "exams": "medclf.thermo.explain:explain",
-    "images": "medclf.photo.explain:explain",
-}
-
-
-@dataclass(frozen=True)
-class Predicted(Output):
-    """The file of predictions, and its content."""
-
-    table: pl.DataFrame
+from medclf.study.models import Model, model_of
 
 
 def predict(
@@ -46,54 +34,51 @@ def predict(
     *,
     output: PathLike | None = None,
     explain: bool = False,
-    **shared: Unpack[Shared],
-) -> Output:
-    """Apply a model to a table, or to raw files of the kind that its recipe starts from.
+    **keywords: Any,
+) -> TableOutput:
+    """Apply a model to a table, or to raw files of a kind that its recipe reads.
 
-    Writes `predictions.csv`; for whole CT scans, a folder of maps. `explain` adds the path through
-    a tree, the rules met, or where a network looked.
+    Writes `predictions.csv`, which is also `.table`; for whole CT scans, maps beside it. `explain`
+    adds the path through a tree, the rules met, or where a network looked.
     """
-    options = Options.of(shared)
-    trained = open_model(Path(model), options)
-    if _maps_scans(trained, source):
-        return load("medclf.ct.maps:map_scans")(trained, source, output, options)
-    if explain and not _explains(trained):
+    source = hold(source, keywords)
+    others = [(entry, entry.Settings.take(keywords)) for entry in steps_of("predict")]
+    options, place = Options.only(keywords), destination(output, "predictions.csv", source, model)
+    trained = model_of(model, options)
+    for entry, settings in others:  # such as mapping a scan, which gives no verdict for a sample
+        if holds(source, entry.reads, options) and entry.load().takes(trained, source, settings):
+            return entry.load().predict(trained, source, place, options)
+    opening = trained.plan.entry.opens_with
+    step = STEPS[opening].load() if explain and opening else None
+    if explain and not (step or hasattr(trained.pipeline.model_, "explain")):
         raise UsageError(
             f"--explain is for trees, rules and image networks, not {trained.plan.model}."
         )
     inputs = [trained.path, source_path(source), *options.files().values()]
-    with FileOutput(output or "predictions.csv", force=options.force, inputs=inputs) as out:
+    with FileOutput(place, force=options.force, inputs=inputs) as out:
         check_format(out.path)
         table = read_for(trained, source, Run(options, out.work, predicting=True))
-        settings = {"model": recipes.file_hash(trained.path), "explain": explain}
-        recipe = recipes.new_recipe(
-            "predict",
-            settings,
-            options,
-            source=table.path,
-            digest=table.digest,
-            previous=trained.recipe,
-        )
+        told, read = {"model": trained.digest, "explain": explain}, Input(table.path, table.digest)
+        recipe = trained.recipe.without_paths().then(new_record("predict", told, options, read))
         with one_blas_thread():
             found = {name: p.predict_proba(table.X) for name, p in trained.pipelines.items()}
-        frame = _by_sample(trained, table, found, explain=explain)
+        frame = _by_sample(
+            trained, table, found, (step.explain if step else _path) if explain else None
+        )
         write_table(frame, out.staged)
-        if explain and (pictures := _PICTURES.get(trained.plan.entry.reads)):
-            place = out.path.with_name(f"{out.path.stem}-explained")
-            with FolderOutput(place, force=options.force, inputs=inputs) as folder:
-                load(pictures)(trained, table, folder.staged, found)
-                note(f"The explanations are in {folder.commit(recipe)}.")
+        if step:
+            pages = place.with_name(f"{place.stem}-explained")
+            with FolderOutput(pages, force=options.force, inputs=inputs) as folder:
+                step.draw(trained, table, folder.staged, found)
+                folder.commit(recipe)
+            note(f"The explanations are in {pages}.")
         if LEVELS["recording"] in table.rows:
-            _write_pooled(trained, table, found, out.path, recipe, options)
-        return Predicted(out.commit(recipe), frame)
+            _write_pooled(trained, table, found, place, recipe, options)
+        return TableOutput(place, out.commit(recipe), frame)
 
 
-def _maps_scans(model: Model, source: Source) -> bool:
-    return not is_table(source) and load("medclf.ct.maps:is_scan")(model, source)
-
-
-def _explains(model: Model) -> bool:
-    return model.plan.entry.reads in _PICTURES or hasattr(model.pipeline.model_, "explain")
+def _path(pipeline: Pipeline, X: np.ndarray) -> list[pl.Series]:
+    return [pl.Series("explanation", pipeline.model_.explain(pipeline.reduce(X)))]
 
 
 def _verdicts(model: Model, target: str, probabilities: np.ndarray) -> list[pl.Series]:
@@ -108,7 +93,10 @@ def _verdicts(model: Model, target: str, probabilities: np.ndarray) -> list[pl.S
 
 
 def _by_sample(
-    model: Model, table: Table, found: dict[str, np.ndarray], *, explain: bool
+    model: Model,
+    table: Table,
+    found: dict[str, np.ndarray],
+    explain: Callable[[Pipeline, np.ndarray], list[pl.Series]] | None,
 ) -> pl.DataFrame:
     parts = []
     labels = table.labels.get_columns() if table.labels.width == len(found) else []
@@ -118,11 +106,8 @@ def _by_sample(
         if labels and (truth := _truth(labels[index], pipeline, merged=model.merged)) is not None:
             part = in_order(part.with_columns(truth))
         part = part.with_columns(_verdicts(model, target, found[target]))
-        if explain and model.plan.entry.reads == "exams":
-            part = part.with_columns(load("medclf.thermo.explain:columns")(pipeline, table.X))
-        elif explain and hasattr(pipeline.model_, "explain"):
-            words = pipeline.model_.explain(pipeline.reduce(table.X))
-            part = part.with_columns(pl.Series("explanation", words))
+        if explain:
+            part = part.with_columns(explain(pipeline, table.X))
         parts.append(part.with_columns(carried))
     return pl.concat(parts, how="diagonal")
 
@@ -141,7 +126,7 @@ def _write_pooled(
     table: Table,
     found: dict[str, np.ndarray],
     beside: Path,
-    recipe: recipes.Recipe,
+    recipe: Recipe,
     options: Options,
 ) -> None:
     """Write a verdict for each recording, and for each patient, beside those of the segments."""
@@ -160,4 +145,5 @@ def _write_pooled(
         place = beside.with_name(f"{beside.stem}_by_{level}{beside.suffix}")
         with FileOutput(place, force=options.force) as out:
             write_table(pl.concat(parts, how="diagonal"), out.staged)
-            note(f"The verdict for each {level} is in {out.commit(recipe)}.")
+            out.commit(recipe)
+        note(f"The verdict for each {level} is in {place}.")

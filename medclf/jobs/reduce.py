@@ -2,57 +2,60 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import polars as pl
 from sklearn.utils import get_tags
 
+from medclf.core.catalog import REDUCERS
 from medclf.core.dataset import Column
 from medclf.core.errors import InputError
 from medclf.core.events import note, warn
-from medclf.core.options import Options, PathLike, Shared, one_of
+from medclf.core.options import Options, PathLike
 from medclf.core.parallel import one_blas_thread
+from medclf.core.recipe import Recipe
+from medclf.core.settings import one_of
 from medclf.io.cells import Source, source_path
 from medclf.io.outputs import FileOutput
-from medclf.io.recipes import Recipe, new_recipe, steps
-from medclf.io.results import Output
+from medclf.io.results import TableOutput, destination, hold
 from medclf.io.tables import Table, check_format, predictor_frame, read_table, write_table
-from medclf.learn.catalog import REDUCERS, make_reducer
+from medclf.learn.catalog import make_reducer
 from medclf.learn.fitting import fit
+from medclf.learn.plan import Reducing
 from medclf.study.datasets import datasets_of, every_row, training_part
-from medclf.study.training import REDUCED
+from medclf.study.training import REDUCED, recipe_after
 
 
-@dataclass(frozen=True)
-class Reduced(Output):
+@dataclass(frozen=True, repr=False)
+class Reduced(TableOutput):
     """The reduced table, and the fitted reducer, whose `describe()` gives its table or steps."""
 
     reducer: Any
 
 
 def reduce(
-    source: Source = "features.csv",
-    *,
-    output: PathLike = "reduced.csv",
-    method: str = "pca",
-    components: float | None = None,
-    plot: bool = False,
-    **shared: Unpack[Shared],
+    source: Source = "features.csv", *, output: PathLike | None = None, **keywords: Any
 ) -> Reduced:
-    """Project or select columns. `components` is a count, or a share of the variance.
+    """Project or select columns, into `reduced.csv`.
 
     The reducer is fitted on all rows, or the training rows of a `split`. `train` and `evaluate`
     go back from the result to `source` and fit it again.
     """
-    options = Options.of(shared)
-    reducer = make_reducer(one_of("--method", method, REDUCERS), components, options.seed)
-    earlier = [source_path(source)]
-    with FileOutput(output, force=options.force, inputs=earlier) as out:
+    source, settings, options = (
+        hold(source, keywords),
+        Reducing.take(keywords),
+        Options.only(keywords),
+    )
+    method, place = (
+        one_of("--method", settings.method, REDUCERS),
+        destination(output, "reduced.csv", source),
+    )
+    reducer = make_reducer(method, settings.components, options.seed)
+    with FileOutput(place, force=options.force, inputs=[source_path(source)]) as out:
         check_format(out.path)
         table = read_table(source, options)
-        paths = (step["inputs"]["input"]["path"] for step in steps(table.recipe))
-        out.protect(Path(path) for path in paths if path)
+        out.protect(path for record in table.recipe if (path := record.inputs["input"].path))
         with one_blas_thread():
             columns = _fit(reducer, table, options)
             reduced = reducer.transform(table.X[:, [c in columns for c in table.columns]])
@@ -62,18 +65,10 @@ def reduce(
         note(f"{len(table.columns):,} columns reduced to {reduced.shape[1]:,}.")
         if not reducer.columns_out_:
             warn("No column tells the classes apart well enough to be kept.")
-        settings = {"method": method, "components": components}
-        recipe = new_recipe(
-            "reduce",
-            settings,
-            options,
-            source=table.path,
-            digest=table.digest,
-            previous=table.recipe,
-        )
-        if plot:
+        recipe = recipe_after(table, source, "reduce", settings.record(), options)
+        if settings.plot:
             _plot(reducer, reduced, table, recipe, out.path, options)
-        return Reduced(out.commit(recipe), reducer)
+        return Reduced(place, out.commit(recipe), frame, reducer)
 
 
 def _fit(reducer: Any, table: Table, options: Options) -> set[Column]:
@@ -99,4 +94,5 @@ def _plot(
     labels = table.labels.get_columns()[:1] or [pl.Series(["all"] * len(reduced))]
     with FileOutput(beside.with_suffix(".png"), force=options.force) as out:
         draw_reduction(reducer, reduced, labels[0].fill_null("unlabelled").to_numpy(), out.staged)
-        note(f"The plot is {out.commit(recipe)}.")
+        out.commit(recipe)
+        note(f"The plot is {out.path}.")

@@ -1,10 +1,10 @@
 """The `train` job: a table or a collection of images to a model file."""
 
+import html
 import shutil
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,69 +13,57 @@ from medclf.assess.pooling import LEVELS, labels_vary
 from medclf.core.dataset import Dataset
 from medclf.core.errors import InputError, UsageError
 from medclf.core.events import note, warn
-from medclf.core.options import Options, PathLike, Shared
+from medclf.core.options import Options, PathLike
 from medclf.core.parallel import one_blas_thread
-from medclf.io.batch import Run
+from medclf.core.step import Run
 from medclf.io.cells import Source, source_path
 from medclf.io.outputs import FileOutput
-from medclf.io.results import Output
+from medclf.io.results import Output, destination, hold
 from medclf.io.tables import write_table
-from medclf.learn.plan import Plan, Reduction
+from medclf.learn.plan import Choice, Fitting
 from medclf.study.datasets import training_part
 from medclf.study.models import KEEPS_ROWS, Model, save_model
 from medclf.study.overlap import TrainingRecord
 from medclf.study.training import load_training
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Trained(Output):
-    """The model file, the model in it, and what it was trained on (a data set for each label)."""
+    """The model, its file, and what it was trained on (a data set for each label)."""
 
     model: Model
     datasets: list[Dataset]
-    recipe: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}\n{self.model.describe()}"
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
 
 
 def train(
-    source: Source = "features.csv",
-    *,
-    output: PathLike = "model.medclf",
-    model: str = "svm",
-    reduce: str | None = None,
-    components: float | None = None,
-    params: Mapping[str, Any] | None = None,
-    preset: str | None = None,
-    tune: bool = False,
-    balance: str | None = None,
-    calibrate: bool = False,
-    sensitivity: float | None = None,
-    **shared: Unpack[Shared],
+    source: Source = "features.csv", *, output: PathLike | None = None, **keywords: Any
 ) -> Trained:
-    """Fit a model, with its reducer if any, and write it. It reports no score: see `evaluate`."""
-    options = Options.of(shared)
-    own = () if reduce in (None, "none") else (Reduction(str(reduce), components),)
-    if components is not None and not own:
-        raise UsageError("--components says what a reducer keeps; give --reduce as well.")
-    plan = Plan(
-        model=model,
-        reducers=own,
-        preset=preset,
-        tune=tune,
-        balance=balance,
-        calibrate=calibrate,
-        sensitivity=sensitivity,
-        seed=options.seed,
-    )
+    """Fit a model, with its reducer if any, and write `model.medclf`. It gives no score."""
+    source, choice = hold(source, keywords), Choice.take(keywords)
+    fitting, options = Fitting.take(keywords), Options.only(keywords)
+    (plan, *others), (reducers, *more) = choice.plans(fitting, options.seed), choice.reductions()
+    if others or more or plan.foreign is not None:
+        raise UsageError(
+            "`medclf train` takes one --model and one --reduce, by name. `medclf evaluate` "
+            "compares several."
+        )
+    plan, place = replace(plan, reducers=reducers), destination(output, "model.medclf", source)
     plan.entry.load()  # a missing extra is named before any file is read
-    with FileOutput(output, force=options.force, inputs=[source_path(source)]) as out:
-        data = load_training(source, Run(options, out.work), reads=plan.entry.reads, params=params)
+    with FileOutput(place, force=options.force, inputs=[source_path(source)]) as out:
+        data = load_training(source, Run(options, out.work), plan)
         out.protect(data.inputs)
-        plan = replace(plan, reducers=data.reducers + own, params=data.params)
+        plan = data.completed(plan)
         datasets = [_to_fit(dataset) for dataset in data.datasets]
         first, checkpoints = datasets[0], out.work / "checkpoints"
         with one_blas_thread():
             fitted = {d.target: plan.fit(d, options=options, workdir=checkpoints) for d in datasets}
-        recipe = data.recipe("train", plan.settings())
+        recipe = data.recipe("train", plan.record())
         trained = Model(
             plan=plan,
             columns=first.columns,
@@ -91,10 +79,11 @@ def train(
         _tell(trained)
         if plan.params.get("keep_checkpoints") and checkpoints.exists():
             _keep_checkpoints(checkpoints, out.path)
-        out.commit(recipe | {"training": TrainingRecord.of(datasets).to_json()})
+        recipe = out.commit(replace(recipe, training=TrainingRecord.of(datasets).to_json()))
+        trained = replace(trained, digest=str(recipe.hash), beside=recipe)
     if history := getattr(trained.pipeline.model_, "history_", None):
         _write_history(history, trained, options)
-    return Trained(out.path, trained, datasets, recipe)
+    return Trained(place, recipe, trained, datasets)
 
 
 def _to_fit(data: Dataset) -> Dataset:

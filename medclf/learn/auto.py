@@ -5,9 +5,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from medclf.core.options import Options, one_of
+from medclf.core.options import Options
 from medclf.core.parallel import parallel_map
 from medclf.core.parameters import Rule
+from medclf.core.settings import one_of
 from medclf.core.wording import aligned
 from medclf.learn.base import Classifier, Columns, brier, inner_splits
 from medclf.learn.catalog import make_model

@@ -1,71 +1,13 @@
-"""The tables of models and reducers. Their names are also what a model file stores."""
+"""Making models and reducers by name."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
+from medclf.core.catalog import MODELS, REDUCERS, Entry
 from medclf.core.errors import UsageError
-from medclf.core.lazy import load
-from medclf.core.options import one_of
+from medclf.core.settings import one_of
 
-InputKind = Literal["table", "exams", "images"]
-
-
-class Entry(NamedTuple):
-    """Where an estimator lives, what it is, and what it reads."""
-
-    target: str
-    summary: str
-    reads: InputKind = "table"
-
-    def load(self) -> Any:
-        """Import the estimator's class."""
-        return load(f"medclf.{self.target}")
-
-    @property
-    def is_network(self) -> bool:
-        """Whether one fit takes all cores."""
-        return self.target.startswith("deep.")
-
-
-MODELS = {
-    "knn": Entry("learn.knn:Knn", "nearest neighbours"),
-    "svm": Entry("learn.svm:Svm", "support vector machine"),
-    "smo": Entry("learn.svm:Smo", "linear support vector machine"),
-    "gmm": Entry("learn.gmm:Gmm", "Gaussian mixture per class"),
-    "ann": Entry("learn.ann:Ann", "network with one hidden layer"),
-    "id3": Entry("learn.id3:Id3", "ID3 decision tree"),
-    "c45": Entry("learn.c45:C45", "C4.5 decision tree"),
-    "logistic": Entry("learn.logistic:Logistic", "logistic regression"),
-    "forest": Entry("learn.ensembles:Forest", "random forest"),
-    "boosting": Entry("learn.ensembles:Boosting", "gradient-boosted trees"),
-    "auto": Entry("learn.auto:Auto", "blend of models chosen on inner folds"),
-    "thermo-rules": Entry(
-        "thermo.two_stage_model:ThermoRules", "two-stage rule classifier", "exams"
-    ),
-    "thermo-score": Entry("thermo.scorecard_model:ThermoScore", "scorecard of rules", "exams"),
-    "dfnn": Entry("learn.dfnn:Dfnn", "deep feed-forward network"),
-    "cnn": Entry("deep.classifiers:Cnn", "convolutional network", "images"),
-    "light-cnn": Entry("deep.classifiers:LightCnn", "light convolutional network", "images"),
-    "transfer": Entry("deep.classifiers:Transfer", "pretrained network, adapted", "images"),
-}
 ALIASES = {"j48": "c45"}
-
-REDUCERS = {
-    "pca": Entry("learn.projections:Pca", "principal components"),
-    "svd": Entry("learn.projections:Svd", "singular value decomposition"),
-    "lda": Entry("learn.projections:Lda", "linear discriminants"),
-    "forward": Entry("learn.selection:Forward", "forward selection by BIC"),
-    "backward": Entry("learn.selection:Backward", "backward selection by BIC"),
-    "stepwise": Entry("learn.selection:Stepwise", "stepwise selection by BIC"),
-    "rfe": Entry("learn.elimination:Rfe", "recursive feature elimination"),
-}
-
-# Estimators that occur only inside others.
-PARTS = {
-    "encoder": Entry("learn.encode:Encoder", "imputing, one-hot coding and scaling"),
-    "tuned": Entry("learn.tuning:Tuned", "search on inner folds"),
-    "pipeline": Entry("learn.pipeline:Pipeline", "reducers, model, calibration and threshold"),
-}
 
 
 def model_name(given: str) -> str:

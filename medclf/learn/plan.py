@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+import numpy as np
+
+from medclf.core.catalog import MODELS, REDUCERS, Entry
 from medclf.core.dataset import Dataset
 from medclf.core.errors import InputError, UsageError
-from medclf.core.options import Options, one_of
+from medclf.core.options import Options
+from medclf.core.settings import BaseSettings, Json, names, one_of, option
 from medclf.learn.balancing import BALANCES
-from medclf.learn.catalog import MODELS, REDUCERS, Entry, make_model, make_reducer, model_name
+from medclf.learn.catalog import make_model, make_reducer, model_name
 
 if TYPE_CHECKING:
     from medclf.learn.pipeline import Pipeline
@@ -24,44 +30,162 @@ class Reduction(NamedTuple):
     components: float | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Plan:
-    """A model with its reducers and settings."""
+def parse_value(text: str) -> object:
+    """A parameter's value as typed: a number, true, false, none, or else text."""
+    text, words = text.strip(), {"true": True, "false": False, "none": None}
+    if text.lower() in words:
+        return words[text.lower()]
+    for kind in (int, float):
+        with suppress(ValueError, OverflowError):
+            if math.isfinite(number := kind(text)):
+                return number
+    return text
 
-    model: str
-    reducers: tuple[Reduction, ...] = ()
-    params: Mapping[str, Any] = field(default_factory=dict)
-    preset: str | None = None
-    tune: bool = False
-    balance: str | None = None
-    calibrate: bool = False
-    sensitivity: float | None = None
-    seed: int = 0
+
+def _params(given: Mapping[str, object] | Sequence[str]) -> dict[str, object]:
+    if isinstance(given, Mapping):
+        return {k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()}
+    pairs = [text.partition("=") for text in given]
+    if bad := ["".join(parts) for parts in pairs if not (parts[0] and parts[1])]:
+        raise UsageError(f"--param takes KEY=VALUE, not '{bad[0]}'.")
+    return {key.strip().replace("-", "_"): parse_value(value) for key, _, value in pairs}
+
+
+def _count_or_share(given: str | float) -> float:
+    if not isinstance(given, str):
+        return given
+    return int(number) if (number := float(given)).is_integer() else number
+
+
+def _models(given: object) -> tuple[object, ...]:
+    if isinstance(given, str):
+        return names(given)
+    return tuple(given) if isinstance(given, list | tuple) else (given,)
+
+
+_COMPONENTS = (None, "What the reducer keeps: a count, or a share such as 0.99.", "N")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reducing(BaseSettings):
+    """The settings of `reduce`."""
+
+    method: str = option("pca", f"{', '.join(REDUCERS)}.", "NAME")
+    components: float | None = option(*_COMPONENTS, parse=_count_or_share)
+    plot: bool = option(False, "Draw the scree plot and the first two components.", recorded=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fitting(BaseSettings):
+    """How any model is fitted."""
+
+    params: Mapping[str, Any] = option(
+        {},
+        "A parameter of the model.",
+        "KEY=VALUE",
+        parse=_params,
+        flags=("--param",),
+        repeats=True,
+    )
+    preset: str | None = option(None, "paper: the study's exact setting.", "NAME")
+    tune: bool = option(False, "Search parameters on inner folds by patient.")
+    balance: str | None = option(None, "oversample, undersample or weights.", "HOW")
+    calibrate: bool = option(False, "Calibrate probabilities on inner folds.")
+    sensitivity: float | None = option(None, "Set the threshold to reach this, as 0.9.", "SHARE")
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "model", model_name(self.model))
-        for reduction in self.reducers:
-            one_of("--reduce", reduction.method, REDUCERS)
-        if self.reducers and self.entry.reads != "table":
-            raise UsageError(f"{self.model} reads {self.entry.reads} whole; it takes no reducer.")
         if self.balance is not None:
             one_of("--balance", self.balance, BALANCES)
         if self.sensitivity is not None and not 0 < self.sensitivity <= 1:
             raise UsageError(f"--sensitivity is {self.sensitivity}; give a share such as 0.9.")
 
-    @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> Self:
-        """The inverse of `settings`."""
-        reducers = tuple(Reduction(*pair) for pair in settings["reducers"])
-        return cls(**{**settings, "reducers": reducers})
 
-    def settings(self) -> dict[str, Any]:
+@dataclass(frozen=True, kw_only=True)
+class Choice(BaseSettings):
+    """Which models and reducers are fitted; `evaluate` takes several of each."""
+
+    model: tuple[Any, ...] = option((), f"{', '.join(MODELS)}.", "NAME", parse=_models, shown="svm")
+    reduce: tuple[str, ...] = option((), f"none, {', '.join(REDUCERS)}.", "METHOD", parse=names)
+    components: float | None = option(*_COMPONENTS, parse=_count_or_share)
+
+    def reductions(self) -> list[tuple[Reduction, ...]]:
+        """For each reducer, what it adds to a plan."""
+        methods = self.reduce or ("none",)
+        if self.components is not None and set(methods) == {"none"}:
+            raise UsageError("--components says what a reducer keeps; give --reduce as well.")
+        return [() if name == "none" else (Reduction(name, self.components),) for name in methods]
+
+    def plans(self, fitting: Fitting, seed: int) -> list[Plan]:
+        """A plan for each model, as yet without reducers."""
+        plans = []
+        for model in self.model or ("svm",):
+            foreign = None if isinstance(model, str) else model
+            twins = sum(type(other) is type(model) for other in self.model) > 1
+            name = (
+                model
+                if foreign is None
+                else " ".join(repr(model).split())
+                if twins
+                else type(model).__name__
+            )
+            plans.append(Plan(model=name, foreign=foreign, seed=seed, **vars(fitting)))
+        return plans
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan(Fitting):
+    """A model with its reducers and settings."""
+
+    model: str
+    foreign: Any = None  # a scikit-learn classifier, of which `model` is then the name
+    reducers: tuple[Reduction, ...] = ()
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.foreign is None:
+            vars(self)["model"] = model_name(self.model)
+        elif not hasattr(self.foreign, "fit") or isinstance(self.foreign, type):
+            raise UsageError(
+                f"--model takes names, or classifiers such as SVC(); not {self.foreign!r}."
+            )
+        for reduction in self.reducers:
+            one_of("--reduce", reduction.method, REDUCERS)
+        if self.reducers and self.entry.opens_with:
+            raise UsageError(
+                f"{self.model} reads {self.entry.opens_with} whole; it takes no reducer."
+            )
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        """The inverse of `record`."""
+        reducers = tuple(Reduction(*pair) for pair in values["reducers"])
+        return cls(
+            model=values["model"],
+            reducers=reducers,
+            seed=values["seed"],
+            **vars(Fitting.of(values)),
+        )
+
+    def record(self) -> Json:
         """The plan as a recipe records it."""
-        return asdict(self)
+        return {
+            "model": self.model,
+            "reducers": self.reducers,
+            **super().record(),
+            "seed": self.seed,
+        }
+
+    def parameter_names(self) -> list[str]:
+        """What `--param` can set; a scikit-learn classifier comes with its own."""
+        known = () if self.foreign is not None else make_model(self.model).get_params(deep=False)
+        return [name for name in known if name != "random_state"]
 
     @property
     def entry(self) -> Entry:
         """The model's entry in the catalogue."""
+        if self.foreign is not None:
+            return Entry("medclf.learn.foreign:Foreign", "a scikit-learn classifier")
         return MODELS[self.model]
 
     @property
@@ -123,7 +247,6 @@ class Plan:
             positive=data.positive,
             subclasses=data.subclasses,
             declared=data.declared,
-            images=data.images,
             options=options,
             workdir=workdir,
         )

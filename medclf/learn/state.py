@@ -4,17 +4,17 @@ The state of an estimator is its parameters and its public attributes that end i
 classes named in the catalogue are ever built.
 """
 
+from collections import ChainMap
 from typing import Any
 
 import numpy as np
 
+from medclf.core.catalog import MODELS, PARTS, REDUCERS
 from medclf.core.dataset import Column
-from medclf.learn.catalog import MODELS, PARTS, REDUCERS
 
 Arrays = dict[str, np.ndarray]
 
-_ENTRIES = MODELS | REDUCERS | PARTS
-_NAMES = {f"medclf.{entry.target}": name for name, entry in _ENTRIES.items()}
+_ENTRIES = ChainMap(MODELS, REDUCERS, PARTS)
 
 
 def pack(estimator: Any) -> tuple[Any, Arrays]:
@@ -75,13 +75,14 @@ def _pack(value: Any, arrays: Arrays) -> Any:
         case Column():
             return {"column": value.name, "values": value.values}
     kind = f"{type(value).__module__}:{type(value).__name__}"
-    if kind not in _NAMES:
+    names = {entry.target: name for name, entry in _ENTRIES.items()}
+    if kind not in names:
         raise TypeError(f"{kind} is not plain data and not in the catalogue")
     private = getattr(value, "private_params", ())
     params = {key: item for key, item in value.get_params(deep=False).items() if key not in private}
     fitted = {key: item for key, item in vars(value).items() if _is_state(key)}
     return {
-        "estimator": _NAMES[kind],
+        "estimator": names[kind],
         "params": _pack(params, arrays),
         "fitted": _pack(fitted, arrays),
     }

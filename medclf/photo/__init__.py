@@ -1,1 +1,26 @@
-"""photo"""
+"""Photos, and any other pictures that a network reads whole."""
+
+from medclf.core.catalog import Entry, StepEntry
+from medclf.core.media import IMAGES
+
+STEPS = {
+    "embedding": StepEntry(
+        "medclf.photo.embedding:Embedding",
+        "medclf.photo.settings:Settings",
+        "features",
+        IMAGES,
+        sets=("embedding",),
+    ),
+    "pictures": StepEntry(
+        "medclf.photo.step:Pictures", "medclf.photo.settings:Opening", None, IMAGES
+    ),
+}
+MODELS = {
+    name: Entry(f"medclf.deep.classifiers:{target}", summary, "pictures", takes_all_cores=True)
+    for name, target, summary in (
+        ("cnn", "Cnn", "convolutional network"),
+        ("light-cnn", "LightCnn", "light convolutional network"),
+        ("transfer", "Transfer", "pretrained network, adapted"),
+    )
+}
+DEMOS = {"photos": Entry("medclf.photo.demo", "synthetic skin photos: a small network")}

@@ -5,19 +5,17 @@ overlap, and the light differs from patient to patient. No picture shows a real 
 """
 
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 import numpy as np
 from PIL import Image
-
-import medclf
-from medclf.core.options import Shared
 
 SIZE = 64
 PATIENTS = 40
 NEW_PHOTOS = 6
 IRREGULARITY = {"nevus": (0.0, 0.45), "melanoma": (0.35, 1.0)}
 SKIN, BROWN, SLATE = np.array([(222, 176, 152), (128, 80, 52), (48, 48, 70)])
+NEEDS = "timm"
 
 
 def _lesion(random: np.random.Generator, label: str, light: np.ndarray) -> Image.Image:
@@ -51,11 +49,10 @@ def make(folder: Path, seed: int) -> None:
         photo.save(folder / "new_images" / f"synthetic_new{number + 1}.jpg", quality=92)
 
 
-def run(folder: Path, **shared: Unpack[Shared]) -> None:
+def run(folder: Path, jobs: Any) -> None:
     """Train a small `cnn`, and draw where it looks in the new photos."""
-    make(folder, shared.get("seed", 0))
-    labelled: Shared = {**shared, "labels": folder / "labels.csv", "label": "diagnosis"}
-    model = medclf.train(
+    labelled = {"labels": folder / "labels.csv", "label": "diagnosis"}
+    model = jobs.train(
         folder / "images",
         model="cnn",
         params={"size": 32, "depth": 2, "epochs": 12, "batch": 16, "validation": 0.2},
@@ -63,4 +60,4 @@ def run(folder: Path, **shared: Unpack[Shared]) -> None:
         **labelled,
     )
     output = folder / "predictions.csv"
-    medclf.predict(model.path, folder / "new_images", explain=True, output=output, **shared)
+    jobs.predict(model.path, folder / "new_images", explain=True, output=output)

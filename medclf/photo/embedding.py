@@ -1,8 +1,8 @@
 """`features --set embedding`: what a pretrained network makes of each image."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,58 +11,43 @@ from medclf.core.dataset import FINGERPRINT
 from medclf.core.errors import InputError
 from medclf.core.fingerprints import fingerprints
 from medclf.core.options import Options
-from medclf.core.window import parse_window
+from medclf.core.settings import one_of
+from medclf.core.step import Run, Samples
 from medclf.deep.backbones import DEFAULT_BACKBONE, backbone_name
 from medclf.deep.cache import Decoder
 from medclf.deep.embedding import Embedder
-from medclf.deep.pictures import kind_of, parse_size, transfer_size
-from medclf.io.batch import Result, Run, Task, run_batch
-from medclf.io.cells import Source
-from medclf.io.collections import Collection, read_collection
+from medclf.deep.pictures import KINDS, parse_size, transfer_size
+from medclf.io.batch import Result, Task, for_each_file
 from medclf.io.recipes import file_hash
+from medclf.photo.settings import Settings
+from medclf.photo.step import PictureStep
 
 
-def open_input(source: Source, options: Options) -> Collection:
-    """List the images."""
-    return read_collection(source, "image", options)
-
-
-def freeze(
-    images: Collection, sets: Sequence[str], choices: Mapping[str, Any], options: Options
-) -> dict[str, Any]:
-    """The backbone and how images reach it. A file of weights is known by its hash alone."""
-    backbone = backbone_name(choices.get("backbone", DEFAULT_BACKBONE))
-    window = parse_window(choices["window"]) if "window" in choices else None
-    paths = images.rows["path"].to_list()
-    kind = kind_of(paths, images.recipe, window)
-    size = choices.get("size")
-    size = transfer_size(backbone, kind, paths) if size is None else parse_size(size)
-    settings = {"backbone": backbone, "kind": kind, "size": list(size)}
-    return settings | {"window": window and list(window), "weights": _weights_hash(options)}
-
-
-def extract(images: Collection, settings: Mapping[str, Any], run: Run) -> pl.DataFrame:
+class Embedding(PictureStep[Settings]):
     """A row of `embedding_1`, `embedding_2`, ... for each image."""
-    if _weights_hash(run.options) != settings["weights"]:
-        used = "a file of weights" if settings["weights"] else "the published weights"
-        remedy = (
-            "Give that same file as --weights" if settings["weights"] else "Leave out --weights"
+
+    def freeze(self, samples: Samples, settings: Settings, options: Options) -> Settings:
+        """The backbone and how images reach it. A file of weights is known by its hash alone."""
+        backbone = backbone_name(settings.backbone or DEFAULT_BACKBONE)
+        kind = one_of("--kind", super().freeze(samples, settings, options).kind, KINDS)
+        paths = samples.rows["path"].to_list()
+        size = parse_size(settings.size) if settings.size else transfer_size(backbone, kind, paths)
+        weights = _weights_hash(options)
+        return replace(
+            settings, backbone=backbone, kind=kind, size="{}x{}".format(*size), weights=weights
         )
-        raise InputError(f"The model's features were made with {used}. {remedy}.")
-    size = parse_size("{}x{}".format(*settings["size"]))
-    decoder = Decoder(
-        settings["kind"], size, settings["window"] and parse_window(settings["window"])
-    )
-    work = partial(_work, Embedder(backbone_name(settings["backbone"]), decoder, run.options))
-    tasks = [Task((path,)) for path in images.paths]
-    found = dict(run_batch(work, tasks, settings, run, title="Embedding", in_place=True))
-    values = np.concatenate([result.values for result in found.values()])
-    names = [f"embedding_{number + 1}" for number in range(values.shape[1])]
-    rows = images.rows[list(found)]
-    if "meta_digest" not in rows.columns:
-        rows = rows.with_columns(pl.Series("meta_digest", [run.digest(index) for index in found]))
-    rows = rows.with_columns(pl.DataFrame([result.rows[0] for result in found.values()]))
-    return rows.hstack(pl.DataFrame(values, schema=names, orient="row"))
+
+    def apply(self, samples: Samples, settings: Settings, run: Run) -> Samples:
+        if _weights_hash(run.options) != settings.weights:
+            used, remedy = "the published weights", "Leave out --weights"
+            if settings.weights:
+                used, remedy = "a file of weights", "Give that same file as --weights"
+            raise InputError(f"The model's features were made with {used}. {remedy}.")
+        decoder = Decoder(settings.kind, parse_size(settings.size), settings.window)
+        work = partial(_work, Embedder(backbone_name(settings.backbone), decoder, run.options))
+        rows, values = for_each_file(work, samples, settings, run, title="Embedding", in_place=True)
+        names = [f"embedding_{number + 1}" for number in range(values.shape[1])]
+        return Samples(rows.hstack(pl.DataFrame(values, schema=names, orient="row")))
 
 
 def _weights_hash(options: Options) -> str | None:
@@ -72,7 +57,7 @@ def _weights_hash(options: Options) -> str | None:
 
 
 def _work(
-    embedder: Embedder, tasks: Sequence[Task], settings: Mapping[str, Any]
+    embedder: Embedder, tasks: Sequence[Task], settings: Settings
 ) -> list[Result | InputError]:
     decoded: list[np.ndarray | InputError] = []
     for task in tasks:
@@ -85,6 +70,6 @@ def _work(
     return [
         pixels
         if isinstance(pixels, InputError)
-        else Result(next(values)[None], [{FINGERPRINT: fingerprints(pixels.mean(axis=2)[None])[0]}])
+        else Result(next(values), [{FINGERPRINT: fingerprints(pixels.mean(axis=2)[None])[0]}])
         for pixels in decoded
     ]

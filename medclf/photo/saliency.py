@@ -44,6 +44,7 @@ def index_page(entries: Sequence[Entry], *, total: int, positive: str | None) ->
     """A page with the entries' pictures, out of `total` that were drawn."""
     return render(
         "saliency.html",
+        __package__,
         title="Where the network looked",
         entries=entries,
         total=total,

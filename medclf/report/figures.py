@@ -174,7 +174,7 @@ def ranking_figures(study: Study) -> Iterator[Figure]:
             found[:, 0],
             intervals=found[:, 1:],
             title="Ranking",
-            x_label=heading(study.metric),
+            x_label=heading(study.metric, study),
             guide=study.picked.value if study.picked and study.picked.defined else None,
             width=WIDE,
         )

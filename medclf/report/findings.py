@@ -93,9 +93,10 @@ def _baseline(study: Study) -> Iterator[Finding]:
     )
     if test := study.permutation:
         yield Finding(
-            f"With the labels shuffled {count(len(test.scores), 'time')}, {TITLES[study.metric]} "
-            f"averaged {sum(test.scores) / len(test.scores):.3f} and reached "
-            f"{max(test.scores):.3f} at most: p = {test.p:.3g}."
+            f"With the labels shuffled {count(len(test.scores), 'time')}, "
+            f"{study.outcome.metrics[study.metric]} averaged "
+            f"{sum(test.scores) / len(test.scores):.3f} and reached {max(test.scores):.3f} at "
+            f"most: p = {test.p:.3g}."
         )
 
 
@@ -119,7 +120,7 @@ def _doubts(study: Study) -> Iterator[Finding]:
 def _picking(study: Study) -> Iterator[Finding]:
     if not study.picked:
         return
-    best, metric = study.best, TITLES[study.metric]
+    best, metric = study.best, study.outcome.metrics[study.metric]
     yield Finding(
         f"{best.candidate.title} is the best of {len(study.results)}, with {metric} "
         f"{best.scores.estimate(study.metric)}. A winner's own score flatters; for picking the "
@@ -137,7 +138,8 @@ def _leaks(study: Study) -> Iterator[Finding]:
         honest, leaky = (s.estimate(study.metric) for s in (study.best.scores, study.leaky))
         yield Finding(
             "Row-wise folds, with any reducer fitted on all rows, would have claimed "
-            f"{TITLES[study.metric]} {leaky} in place of {honest}. Do not report that."
+            f"{study.outcome.metrics[study.metric]} {leaky} in place of {honest}. Do not report "
+            "that."
         )
 
 

@@ -7,15 +7,16 @@ from pathlib import Path
 
 import polars as pl
 
-from medclf.io.recipes import Recipe
+from medclf.core.recipe import Recipe
+from medclf.core.settings import Json
 from medclf.io.tables import write_table
 from medclf.report.html import render
 from medclf.report.page import Report, write_page
-from medclf.report.records import Record, level_predictions, sample_predictions, study_record
+from medclf.report.records import level_predictions, sample_predictions, study_record
 from medclf.report.tables import cell_text
 
 
-def write_reports(reports: Sequence[Report], folder: Path, recipe: Recipe) -> Record:
+def write_reports(reports: Sequence[Report], folder: Path, recipe: Recipe) -> Json:
     """Write all files, and return the content of `metrics.json`.
 
     With several labels each has a folder of its own, and the top one gathers their results.
@@ -41,7 +42,7 @@ def write_reports(reports: Sequence[Report], folder: Path, recipe: Recipe) -> Re
     return _write_record({"results": results, "warnings": list(dict.fromkeys(warnings))}, folder)
 
 
-def _write_one(report: Report, folder: Path, recipe: Recipe) -> tuple[Record, pl.DataFrame]:
+def _write_one(report: Report, folder: Path, recipe: Recipe) -> tuple[Json, pl.DataFrame]:
     predictions = sample_predictions(report.study)
     write_table(predictions, folder / "predictions.csv")
     for level, frame in level_predictions(report.study).items():
@@ -52,7 +53,7 @@ def _write_one(report: Report, folder: Path, recipe: Recipe) -> tuple[Record, pl
     return _write_record(ordered, folder), predictions
 
 
-def _write_record(record: Record, folder: Path) -> Record:
+def _write_record(record: Json, folder: Path) -> Json:
     text = json.dumps(record, indent=1, allow_nan=False)
     (folder / "metrics.json").write_text(text + "\n", "utf-8")
     return json.loads(text)

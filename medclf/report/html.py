@@ -4,16 +4,16 @@ import base64
 import functools
 import re
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 
 
 @functools.cache
-def _environment() -> Environment:
+def _environment(package: str) -> Environment:
     return Environment(
-        loader=PackageLoader("medclf.report"),
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader(__package__)]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -21,13 +21,15 @@ def _environment() -> Environment:
     )
 
 
-def render(template: str, /, **context: object) -> Markup:
-    """Fill a template of `report/templates`. Every value is escaped unless it is `Markup`.
+def render(template: str, package: str = __package__, /, **context: object) -> Markup:
+    """Fill a template of the `templates` of a package, or of `report`.
+
+    Every value is escaped unless it is `Markup`.
 
     A page extends `base.html`, which needs `title` and a block `content`. It brings the
     stylesheet, and a content policy under which a browser runs no script and fetches nothing.
     """
-    text = _environment().get_template(template).render(context)
+    text = _environment(package).get_template(template).render(context)
     return Markup(_NOT_IN_XML.sub("\ufffd", text))
 
 

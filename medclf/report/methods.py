@@ -2,25 +2,17 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 
 from medclf.assess.evaluation import Study
 from medclf.assess.intervals import CROSSED_VARIANCE, REPLICATES
+from medclf.core.catalog import REDUCERS
 from medclf.core.errors import abridge
-from medclf.core.metrics import TITLES
-from medclf.io import recipes
-from medclf.io.recipes import Recipe
-from medclf.learn.catalog import MODELS, REDUCERS
+from medclf.core.recipe import Recipe
 from medclf.learn.plan import Plan
 from medclf.report.findings import count
 
-_STEPS = {
-    "rois": "Regions of interest were cut from CT scans",
-    "scalogram": "Lung sounds were cut into segments and drawn as wavelet scalograms",
-    "features": "Features were computed",
-}
 _BALANCES = {
     "oversample": "the rarer classes were oversampled",
     "undersample": "the commoner classes were undersampled",
@@ -34,7 +26,7 @@ def methods(study: Study, recipe: Recipe) -> list[str]:
     return [" ".join(part) for part in parts]
 
 
-def _settings(settings: Mapping[str, Any]) -> str:
+def _settings(settings: Mapping[str, object]) -> str:
     """Settings in brackets, without those that are unset, nested, or could be a path."""
     shown = []
     for key, value in settings.items():
@@ -52,9 +44,10 @@ def _settings(settings: Mapping[str, Any]) -> str:
 
 def _data(study: Study, recipe: Recipe) -> Iterator[str]:
     data = study.data
-    for step in reversed(list(recipes.steps(recipe))):
-        if step["command"] in _STEPS:
-            yield f"{_STEPS[step['command']]}{_settings(step['settings'])}."
+    for _, settings in recipe.stages:
+        if sentence := settings.traits().methods:
+            measuring = {k: v for k, v in settings.record().items() if v is not False}
+            yield f"{sentence}{_settings(measuring)}."
     sizes = [f"{name}: {int((data.y == name).sum()):,}" for name in data.classes]
     whose = f" of {count(data.patients, 'patient')}" if data.patients else ""
     name = "data" if study.division.trains else "test set"
@@ -76,7 +69,9 @@ def _data(study: Study, recipe: Recipe) -> Iterator[str]:
         yield "No value was missing."
 
 
-def _parameters(plan: Plan) -> dict[str, Any]:
+def _parameters(plan: Plan) -> dict[str, object]:
+    if plan.foreign is not None:
+        return plan.foreign.get_params(deep=False)
     model = plan.build().model
     model = model.model if plan.tune else model
     hidden = {*getattr(model, "private_params", ()), *(model.grid if plan.tune else ())}
@@ -86,7 +81,7 @@ def _parameters(plan: Plan) -> dict[str, Any]:
 def _models(study: Study) -> Iterator[str]:
     plans = [result.candidate.plan for result in study.results]
     plan = study.best.candidate.plan
-    chosen = f"{plan.model}, {MODELS[plan.model].summary}{_settings(_parameters(plan))}"
+    chosen = f"{plan.model}, {plan.entry.summary}{_settings(_parameters(plan))}"
     if plan.reducers:
         steps = (
             REDUCERS[method].summary + (f" (keeping {kept:g})" if kept else "")
@@ -102,7 +97,7 @@ def _models(study: Study) -> Iterator[str]:
             result.candidate.setting for result in study.results if result.candidate.setting
         ]:
             yield f"One setting was varied at a time: {', '.join(dict.fromkeys(varied))}."
-        yield f"The best by {TITLES[study.metric]} was {chosen}."
+        yield f"The best by {study.outcome.metrics[study.metric]} was {chosen}."
     else:
         yield f"The model was {chosen}."
     if plan.tune:
@@ -161,8 +156,6 @@ def _statistics(study: Study, recipe: Recipe) -> Iterator[str]:
     if study.permutation:
         times = count(len(study.permutation.scores), "time")
         yield f"The evaluation was repeated {times} with the labels shuffled among {units}."
-    versions = {
-        k: v for step in reversed(list(recipes.steps(recipe))) for k, v in step["versions"].items()
-    }
+    versions = {name: version for record in recipe for name, version in record.versions.items()}
     listed = ", ".join(f"{name} {version}" for name, version in versions.items())
-    yield f"Software: {listed}. The random seed was {recipe['seed']}."
+    yield f"Software: {listed}. The random seed was {recipe.last.seed}."

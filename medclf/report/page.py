@@ -12,15 +12,15 @@ import numpy as np
 
 from medclf.assess.evaluation import Study
 from medclf.assess.intervals import Estimate
-from medclf.core.window import Window
-from medclf.io.recipes import Recipe
+from medclf.core.recipe import Recipe
+from medclf.core.window import DEFAULT_WINDOW, Window
 from medclf.io.tables import write_table
 from medclf.report import figures
 from medclf.report.checklist import checklist
 from medclf.report.findings import Finding, count, study_findings
 from medclf.report.html import render
 from medclf.report.methods import methods
-from medclf.report.pictures import thumbnail_url, window_of
+from medclf.report.pictures import thumbnail_url
 from medclf.report.tables import Table, brief, cell_text, heading, study_tables
 
 _WORST = 12
@@ -75,8 +75,8 @@ class Report:
         """The best model's main scores."""
         overall = self.study.best.scores.overall
         pair = ("sensitivity", "specificity") if self.study.data.positive else ("f1", "mcc")
-        names = ("accuracy", "balanced_accuracy", "auc", *pair, "icbhi_score")
-        return {heading(name): overall[name] for name in names if name in overall}
+        names = ("accuracy", "balanced_accuracy", "auc", *pair, *self.study.outcome.extra)
+        return {heading(name, self.study): overall[name] for name in names if name in overall}
 
 
 class _Error(NamedTuple):
@@ -104,7 +104,7 @@ def write_page(report: Report, folder: Path, recipe: Recipe) -> None:
         write_table(table.frame(), folder / "tables" / f"{name}.csv")
     if description := study.best.fits[0].description:
         (folder / "model.txt").write_text(description + "\n", "utf-8")
-    errors = _worst_errors(report, window_of(recipe))
+    errors = _worst_errors(report, recipe.traits.window or DEFAULT_WINDOW)
     if pictured := [error for error in errors if error.picture]:
         title = "Private: pictures of the worst errors"
         private = render("private.html", title=title, report=report, errors=pictured)

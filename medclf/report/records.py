@@ -1,7 +1,6 @@
 """A study for programs: the content of `metrics.json` and of the prediction files."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,23 +10,22 @@ from medclf.assess.intervals import Estimate
 from medclf.assess.scoring import Scores
 from medclf.assess.trials import Candidate
 from medclf.core.metrics import Ints
-
-Record = dict[str, Any]
+from medclf.core.settings import Json
 
 
 def _estimate(estimate: Estimate) -> dict[str, float | None]:
     return {part: value if np.isfinite(value) else None for part, value in vars(estimate).items()}
 
 
-def _estimates(estimates: Mapping[str, Estimate]) -> Record:
+def _estimates(estimates: Mapping[str, Estimate]) -> Json:
     return {name: _estimate(estimate) for name, estimate in estimates.items()}
 
 
-def _brief(scores: Scores) -> Record:
+def _brief(scores: Scores) -> Json:
     return {n: _estimate(scores.estimate(n)) for n in ("accuracy", "balanced_accuracy", "auc")}
 
 
-def _in_full(scores: Scores) -> Record:
+def _in_full(scores: Scores) -> Json:
     return {
         "metrics": _estimates(scores.overall),
         "macro": _estimates(scores.macro),
@@ -41,8 +39,8 @@ def _identity(candidate: Candidate) -> dict[str, str]:
     return {"model": candidate.plan.model, "reduce": candidate.plan.reduce, **setting}
 
 
-def _result(study: Study, result: Result) -> Record:
-    record: Record = _identity(result.candidate) | _in_full(result.scores)
+def _result(study: Study, result: Result) -> Json:
+    record: Json = _identity(result.candidate) | _in_full(result.scores)
     record["rank"] = study.ranking.index(result) + 1
     record["dimensions"] = result.dimensions
     record["levels"] = {name: _in_full(scores) for name, scores in result.levels.items()}
@@ -55,7 +53,7 @@ def _result(study: Study, result: Result) -> Record:
     return record
 
 
-def _audits(study: Study) -> Record:
+def _audits(study: Study) -> Json:
     audits = study.audits
     return {
         "duplicates": audits.copies and vars(audits.copies),
@@ -75,7 +73,7 @@ def _audits(study: Study) -> Record:
     }
 
 
-def study_record(study: Study) -> Record:
+def study_record(study: Study) -> Json:
     """Everything measured but the training times, so that the same seed gives the same record."""
     division = study.division
     record = {
@@ -139,7 +137,7 @@ def _frame(
     division, seen = study.division, scores.predictions
     rows = study.data.rows[division.tested[firsts]]
     classes = pl.Series(study.outcome.classes)
-    columns: dict[str, Any] = {name: rows[column] for name, column in keys.items()}
+    columns: dict[str, pl.Series | pl.Expr] = {name: rows[column] for name, column in keys.items()}
     columns["patient"] = rows["patient"] if study.has_patients else pl.lit(None, pl.String)
     columns["label"] = classes[seen.truth]
     columns |= {name: pl.lit(text) for name, text in _identity(result.candidate).items()}
@@ -152,4 +150,4 @@ def _frame(
     columns |= {
         f"p_{name}": pl.Series(p) for name, p in zip(classes, seen.probabilities.T, strict=True)
     }
-    return pl.select(**columns)
+    return pl.select(column.alias(name) for name, column in columns.items())

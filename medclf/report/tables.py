@@ -72,9 +72,10 @@ def brief(interval: str) -> str:
     return short.replace(" to ", ", " if "-" in short else "–")
 
 
-def heading(metric: str) -> str:
-    """A metric's name at the head of a column."""
-    return TITLES[metric][0].upper() + TITLES[metric][1:]
+def heading(metric: str, study: Study | None = None) -> str:
+    """A metric's name at the head of a column. A field's own metric needs the study."""
+    title = (study.outcome.metrics if study else TITLES)[metric]
+    return title[0].upper() + title[1:]
 
 
 def _estimates(scores: Scores, metrics: Sequence[str]) -> list[Cell]:
@@ -103,7 +104,7 @@ def _scores(study: Study) -> Table:
         columns["With leaks"] = study.leaky
     rows: list[list[Cell]] = [
         [
-            heading(name),
+            heading(name, study),
             *(scores.overall[name] for scores in columns.values()),
             study.baseline[name],
         ]
@@ -158,12 +159,12 @@ def _ranking(study: Study) -> Table | None:
         ]
         for result in study.ranking
     ]
-    header = ["Model", *map(heading, metrics), "Difference", "p"]
+    header = ["Model", *(heading(name, study) for name in metrics), "Difference", "p"]
     header += [*["Dimensions"][:tabular], "Seconds"]
     note = (
-        f"Ranked by {TITLES[study.metric]}, on the same folds. p is from a paired test against "
-        "the best, adjusted for all comparisons. Dimensions are the mean over the folds, "
-        "seconds the median time of one training."
+        f"Ranked by {study.outcome.metrics[study.metric]}, on the same folds. p is from a paired "
+        "test against the best, adjusted for all comparisons. Dimensions are the mean over the "
+        "folds, seconds the median time of one training."
     )
     return Table("Ranking", header, rows, note)
 
@@ -172,7 +173,7 @@ def _selection(study: Study) -> Table | None:
     shares = study.selection
     if not shares:
         return None
-    names = [column.name for column in study.data.columns]
+    names = list(dict.fromkeys(name for kept in shares.values() for name in kept))
     totals = {name: sum(kept.get(name, 0.0) for kept in shares.values()) for name in names}
     chosen = sorted(filter(totals.__getitem__, names), key=lambda name: -totals[name])
     rows: list[list[Cell]] = [

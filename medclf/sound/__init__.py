@@ -1,1 +1,29 @@
-"""Lung-sound analysis: arrays in, arrays out."""
+"""Recordings of lung sounds: their segments, scalograms and features."""
+
+from medclf.core.catalog import Entry, StepEntry
+from medclf.core.media import IMAGES, Medium
+
+RECORDINGS = Medium(
+    "recordings",
+    (".wav", ".flac", ".ogg", ".mp3"),
+    unread=(".m4a", ".aac", ".wma", ".aif", ".aiff", ".opus"),
+)
+STEPS = {
+    "scalogram": StepEntry(
+        "medclf.sound.scalogram_step:Scalograms",
+        "medclf.sound.settings:ScalogramSettings",
+        "scalogram",
+        RECORDINGS,
+        IMAGES,
+    ),
+    "audio": StepEntry(
+        "medclf.sound.audio_step:AudioFeatures",
+        "medclf.sound.settings:Settings",
+        "features",
+        RECORDINGS,
+        sets=("audio",),
+    ),
+}
+DEMOS = {
+    "sounds": Entry("medclf.sound.demo", "synthetic lung sounds: scalograms and audio features")
+}

@@ -4,18 +4,22 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic
 
 import polars as pl
 
 from medclf.core.errors import InputError, abridge
 from medclf.core.events import warn
+from medclf.core.options import Options
+from medclf.core.step import Run, Step
 from medclf.io.audio import read_header, read_stretches
-from medclf.io.batch import Result, Run, Task, each, run_batch
+from medclf.io.batch import Facts, Result, Task, each, run_batch
+from medclf.io.cells import Source
 from medclf.io.tables import in_order
 from medclf.sound.conditioning import Band, Signal, condition, margin
-from medclf.sound.plan import Planned, plan
-from medclf.sound.recordings import Recordings
+from medclf.sound.decomposition import TRIALS, decompose
+from medclf.sound.plan import Planned, S, choose_settings, plan
+from medclf.sound.recordings import Recordings, read_recordings
 from medclf.sound.segments import SHORTEST_SECONDS, Span
 from medclf.sound.settings import Settings
 
@@ -23,14 +27,30 @@ from medclf.sound.settings import Settings
 TASK_SEGMENTS = 64
 
 # From a signal and the frozen settings to facts about the segment and a file's worth of bytes.
-Analysis = Callable[[Signal, Mapping[str, Any]], tuple[dict[str, Any], bytes]]
+Analysis = Callable[[Signal, S], tuple[Facts, bytes]]
+
+
+class SoundStep(Step[S, Recordings], Generic[S]):
+    """What the steps that read recordings share."""
+
+    def open(self, source: Source, settings: S, options: Options) -> Recordings:
+        return read_recordings(source, options)
+
+    def freeze(self, samples: Recordings, settings: S, options: Options) -> S:
+        return choose_settings(samples, settings, options)
+
+
+def imfs_of(signal: Signal, settings: Settings) -> Signal:
+    """The IMFs of a signal under these settings."""
+    trials, seed = settings.trials or TRIALS, settings.seed or 0
+    return decompose(signal, settings.decomposition, sifts=settings.sifts, trials=trials, seed=seed)
 
 
 @dataclass(frozen=True)
 class Segment:
     row: int  # of its recording in the collection
     span: Span
-    facts: dict[str, Any]  # its own columns: id, label, meta_*
+    facts: Mapping[str, Any]  # its own columns: id, label, meta_*
 
 
 def signals(path: Path, spans: Sequence[Sequence[float]], band: Band) -> Iterator[Signal]:
@@ -47,12 +67,12 @@ def signals(path: Path, spans: Sequence[Sequence[float]], band: Band) -> Iterato
 
 
 def analyse(
-    analysis: Analysis, recordings: Recordings, frozen: Mapping[str, Any], run: Run, *, title: str
+    analysis: Analysis[S], recordings: Recordings, settings: S, run: Run, *, title: str
 ) -> Iterator[tuple[Segment, bytes]]:
     """Yield each segment that is not silent, with the bytes that `analysis` made of it."""
     parts = [
         (planned, first)
-        for planned in plan(recordings, Settings.of(frozen), predicting=run.predicting)
+        for planned in plan(recordings, settings, predicting=run.predicting)
         for first in range(0, 1 if planned.failure else len(planned.spans), TASK_SEGMENTS)
     ]
     paths, names = recordings.paths, recordings.rows["id"].to_list()
@@ -62,7 +82,7 @@ def analyse(
     ]
     silent, heard = [], False
     work = each(partial(_analyse_part, analysis))
-    for index, result in run_batch(work, tasks, frozen, run, title=title):
+    for index, result in run_batch(work, tasks, settings, run, title=title):
         planned, first = parts[index]
         name = names[planned.row]
         made = zip(_part(planned, first), result.rows, result.files, strict=True)
@@ -100,11 +120,11 @@ def _part(planned: Planned, first: int) -> tuple[Span, ...]:
     return planned.spans[first : first + TASK_SEGMENTS]
 
 
-def _analyse_part(analysis: Analysis, task: Task, frozen: Mapping[str, Any]) -> Result:
+def _analyse_part(analysis: Analysis[S], task: Task, settings: S) -> Result:
     if isinstance(task.extra, str):  # met in planning, and listed with the other bad files
         raise InputError(task.extra)
     made = [
-        analysis(signal, frozen) if signal.any() else ({}, b"")
-        for signal in signals(task.files[0], task.extra, Settings.of(frozen).band)
+        analysis(signal, settings) if signal.any() else ({}, b"")
+        for signal in signals(task.files[0], task.extra, settings.band)
     ]
     return Result(rows=[facts for facts, _ in made], files=[content for _, content in made])

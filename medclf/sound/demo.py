@@ -1,14 +1,11 @@
 """The lung-sound demo: synthetic breathing goes to scalograms, a model and a verdict."""
 
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 import numpy as np
 import soundfile
 
-import medclf
-from medclf.core.options import Shared
-from medclf.jobs.evaluate import Evaluated
 from medclf.sound.synthetic import KINDS, RATE, breathing
 
 PATIENTS = 12
@@ -29,14 +26,11 @@ def make(folder: Path, seed: int) -> None:
     soundfile.write(folder / "new_recording.wav", sound, RATE)
 
 
-def run(folder: Path, **shared: Unpack[Shared]) -> Evaluated:
+def run(folder: Path, jobs: Any) -> Any:
     """Draw the cycles, train a model on their features, and apply it to the new recording."""
-    make(folder, shared.get("seed", 0))
     recordings, new = folder / "recordings", folder / "new_recording.wav"
-    medclf.scalogram(recordings, output=folder / "scalograms", task="cycle", plots=3, **shared)
-    table = medclf.features(
-        recordings, output=folder / "features.csv", sets="audio", task="abnormal", **shared
-    )
-    model = medclf.train(table.path, model="logistic", output=folder / "model.medclf", **shared)
-    medclf.predict(model.path, new, output=folder / "predictions.csv", **shared)
-    return medclf.evaluate(model, output=folder / "report", folds=4, **shared)
+    jobs.scalogram(recordings, output=folder / "scalograms", task="cycle", plots=3)
+    table = jobs.features(recordings, output=folder / "features.csv", sets="audio", task="abnormal")
+    model = jobs.train(table.path, model="logistic", output=folder / "model.medclf")
+    jobs.predict(model.path, new, output=folder / "predictions.csv")
+    return jobs.evaluate(model, output=folder / "report", folds=4)

@@ -1,25 +1,39 @@
 """From a collection of recordings to its settings and its list of labelled segments."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-from medclf.core.errors import InputError, abridge
+from medclf.core.errors import InputError, UsageError, abridge
 from medclf.core.events import note, warn
 from medclf.core.options import Options
+from medclf.core.settings import one_of
 from medclf.io.audio import Header, read_header
 from medclf.sound.annotations import read_events
 from medclf.sound.conditioning import BAND, USABLE_SHARE, Band, highest_frequency
+from medclf.sound.decomposition import DECOMPOSITIONS, ENSEMBLES, NONE, TRIALS
 from medclf.sound.recordings import Recordings
-from medclf.sound.segments import SHORTEST_SECONDS, TASKS, Span, class_of, cut, plain, slide
-from medclf.sound.settings import Settings
+from medclf.sound.segments import (
+    SHORTEST_SECONDS,
+    TASKS,
+    Span,
+    class_of,
+    cut,
+    is_lung_sound,
+    plain,
+    slide,
+)
+from medclf.sound.settings import OPEN_BAND, Settings
+from medclf.sound.wavelets import response
 
 # ICBHI has one patient with asthma and two with a lower tract infection.
 RARE_DIAGNOSES = ("asthma", "lrti")
 MOST_OVERLAP = 10
+S = TypeVar("S", bound=Settings)
 
 
 @dataclass(frozen=True)
@@ -32,17 +46,28 @@ class Planned:
     failure: str | None = None
 
 
-def choose_settings(
-    recordings: Recordings, choices: Mapping[str, Any], options: Options
-) -> Settings:
-    """Check the user's choices, and take the task and the band from the data if they are open."""
-    given = {key: value for key, value in choices.items() if value is not None}
-    if "task" not in given:
-        given["task"] = _usual_task(recordings)
-        note(f"The task is {given['task']}; choose another with --task.")
-    if "band" not in given:
-        given["band"] = _common_band(recordings.paths)
-    settings = Settings.of(given | {"seed": options.seed})
+def choose_settings(recordings: Recordings, settings: S, options: Options) -> S:
+    """Check the user's choices, and take what they leave open from the recordings."""
+    decomposition = one_of("--decomposition", settings.decomposition or "emd", DECOMPOSITIONS)
+    response(str(settings.wavelet))
+    if settings.trials and decomposition not in ENSEMBLES:
+        raise UsageError("--trials needs --decomposition eemd or ceemdan.")
+    if settings.sifts and decomposition == NONE:
+        raise UsageError("--sifts needs --decomposition emd, eemd or ceemdan.")
+    if decomposition in ENSEMBLES:
+        settings = replace(settings, trials=settings.trials or TRIALS, seed=options.seed)
+    if not settings.task:
+        marked = not recordings.diagnosed and any(_event_labels(recordings))
+        settings = replace(settings, task="cycle" if marked else "disease")
+        note(f"The task is {settings.task}; choose another with --task.")
+    labels = recordings.rows["label"].drop_nulls().unique() if "label" in recordings.rows else ()
+    settings = replace(
+        settings,
+        decomposition=decomposition,
+        band=_common_band(recordings.paths) if settings.band == OPEN_BAND else settings.band,
+        lung_sounds=bool(recordings.database)
+        or any(map(is_lung_sound, chain(labels, _event_labels(recordings)))),
+    )
     marked = any(path and path.suffix.lower() == ".json" for path in recordings.annotations)
     if marked and not TASKS[settings.task].per_event and "label" not in recordings.rows.columns:
         raise InputError(
@@ -52,14 +77,10 @@ def choose_settings(
     return settings
 
 
-def _usual_task(recordings: Recordings) -> str:
-    if recordings.diagnosed:
-        return "disease"
+def _event_labels(recordings: Recordings) -> Iterator[str]:
     for path in filter(None, recordings.annotations):
         with suppress(InputError, OSError):  # listed later with the other bad files
-            if any(label for *_, label in read_events(path)):
-                return "cycle"
-    return "disease"
+            yield from (label for *_, label in read_events(path) if label)
 
 
 def _common_band(paths: list[Path]) -> Band:
@@ -132,7 +153,7 @@ def _check_band(path: Path, header: Header, band: Band) -> None:
 
 
 class _Planner:
-    """Cuts and labels recordings for one task, and gathers remarks: what befell which names."""
+    """Cuts and labels recordings. `remarks` lists, for each reason, the names left out for it."""
 
     def __init__(self, recordings: Recordings, settings: Settings, predicting: bool) -> None:
         rows = recordings.rows

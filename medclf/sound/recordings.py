@@ -11,11 +11,12 @@ import polars as pl
 from medclf.core.errors import abridge
 from medclf.core.events import note, warn
 from medclf.core.options import Options
+from medclf.core.step import Samples
 from medclf.io import patients
 from medclf.io.cells import Source, source_path
-from medclf.io.collections import SOUND_SUFFIXES, Collection, identified, is_table, list_files, walk
+from medclf.io.collections import identified, is_table, list_files, walk
 from medclf.io.roles import SPLITS
-from medclf.sound import icbhi
+from medclf.sound import RECORDINGS, icbhi
 
 ICBHI, SPRSOUND = "ICBHI", "SPRSound"
 # What a database's file names say, as columns.
@@ -32,23 +33,24 @@ _LIST_LEVELS = 3  # ICBHI's lists lie this many folders above the recordings at 
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recordings(Collection):
+class Recordings(Samples):
     annotations: tuple[Path | None, ...]  # of each row
     diagnosed: bool  # the labels are those of ICBHI's diagnosis list
+    database: str | None  # whose file names they have
 
 
 def read_recordings(source: Source, options: Options) -> Recordings:
     """List recordings with their patients, labels and annotation files."""
     root = None if is_table(source) else source_path(source)
     files = _files_under(root) if root else []
-    sounds = [file for file in files if file.suffix.lower() in SOUND_SUFFIXES]
+    sounds = [file for file in files if file.suffix.lower() in RECORDINGS.suffixes]
     database = _database([file.stem for file in sounds])
     if root is None or database is None:
-        found = list_files(source, "sound", options)
+        found = list_files(source, RECORDINGS, options)
         database = _database([path.stem for path in found.paths])
         marks = _json_files([], found.paths) if database == SPRSOUND else {}
         found = replace(found, rows=_with_name_facts(found.rows, database))
-        return _annotated(identified(found, "sound", options), marks, diagnosed=False)
+        return _annotated(identified(found, RECORDINGS, options), marks, database, diagnosed=False)
 
     lists = icbhi.find_lists([*files, *_files_above(root)]) if database == ICBHI else {}
     marks = _json_files(files, sounds) if database == SPRSOUND else {}
@@ -56,14 +58,14 @@ def read_recordings(source: Source, options: Options) -> Recordings:
     sorted_by_user = root.is_dir() and {top[0].lower() for top in tops} <= SPLITS.keys()
     flat = len({file.parent for file in sounds}) == 1 or "diagnoses" in lists or marks
     layout = options.layout or ("*" if flat and not sorted_by_user else None)
-    found = list_files(source, "sound", replace(options, layout=layout))
+    found = list_files(source, RECORDINGS, replace(options, layout=layout))
     rows = _with_name_facts(_each_once(found.rows) if layout == "*" else found.rows, database)
     rows = _with_lists(rows, lists) if database == ICBHI else _with_folder_split(rows, root)
     used = "".join(f", {role} from {path.name}" for role, path in lists.items())
     note(f"{root}: named as in {database}{used}.")
     diagnosed = "diagnoses" in lists and not (options.labels or options.label_pattern)
-    found = identified(replace(found, rows=rows), "sound", options)
-    return _annotated(found, marks, diagnosed=diagnosed)
+    found = identified(replace(found, rows=rows), RECORDINGS, options)
+    return _annotated(found, marks, database, diagnosed=diagnosed)
 
 
 def _files_under(root: Path) -> list[Path]:
@@ -160,7 +162,9 @@ def _json_files(files: Sequence[Path], sounds: Sequence[Path]) -> dict[str, Path
     return {file.stem: file for file in (*near, *files) if file.suffix.lower() == ".json"}
 
 
-def _annotated(found: Collection, marks: dict[str, Path], *, diagnosed: bool) -> Recordings:
+def _annotated(
+    found: Samples, marks: dict[str, Path], database: str | None, *, diagnosed: bool
+) -> Recordings:
     """Pair each recording with its entry in `marks`, or with the text file of its name."""
 
     @cache
@@ -173,5 +177,5 @@ def _annotated(found: Collection, marks: dict[str, Path], *, diagnosed: bool) ->
 
     annotations = tuple(map(annotation, found.paths))
     return Recordings(
-        found.rows, found.path, found.recipe, annotations=annotations, diagnosed=diagnosed
+        **vars(found), annotations=annotations, diagnosed=diagnosed, database=database
     )

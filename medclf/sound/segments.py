@@ -16,7 +16,9 @@ class Span(NamedTuple):
     label: str | None = None
 
 
-class Task(NamedTuple):
+class Segmenting(NamedTuple):
+    """How a task cuts and labels recordings."""
+
     per_event: bool  # the class is an event's own, not that of its recording
     shortest: float  # annotated spans under this many seconds are left out
     window: float  # seconds that slide over a recording without annotations, at most
@@ -49,11 +51,16 @@ _CHRONIC = _table(
 )
 
 TASKS = {
-    "disease": Task(False, 3.0, math.inf, 1.0, {}, closed=False),
-    "chronic": Task(False, 3.0, math.inf, 1.0, _CHRONIC, closed=True),
-    "cycle": Task(True, SHORTEST_SECONDS, 2.0, 0.5, _SOUNDS, closed=False),
-    "abnormal": Task(True, SHORTEST_SECONDS, 2.0, 0.5, _ABNORMAL, closed=True),
+    "disease": Segmenting(False, 3.0, math.inf, 1.0, {}, closed=False),
+    "chronic": Segmenting(False, 3.0, math.inf, 1.0, _CHRONIC, closed=True),
+    "cycle": Segmenting(True, SHORTEST_SECONDS, 2.0, 0.5, _SOUNDS, closed=False),
+    "abnormal": Segmenting(True, SHORTEST_SECONDS, 2.0, 0.5, _ABNORMAL, closed=True),
 }
+
+
+def is_lung_sound(label: str) -> bool:
+    """Whether a label names a sound or a disease of the lungs, and is no mere `normal`."""
+    return (_SOUNDS | _CHRONIC).get(plain(label), "normal") not in ("normal", "healthy", "both")
 
 
 def plain(label: str) -> str:
@@ -67,12 +74,14 @@ def plain(label: str) -> str:
     )
 
 
-def class_of(label: str, task: Task) -> str | None:
+def class_of(label: str, task: Segmenting) -> str | None:
     """The class that a label stands for; None if the task has no place for it."""
     return task.classes.get(plain(label), None if task.closed else label)
 
 
-def cut(events: Sequence[Span], duration: float, task: Task, seconds: float) -> list[list[Span]]:
+def cut(
+    events: Sequence[Span], duration: float, task: Segmenting, seconds: float
+) -> list[list[Span]]:
     """The segments of each event: none if it is too short, else its first `seconds`.
 
     An event ends with the recording at the latest, and gives one more segment for each further
@@ -88,7 +97,7 @@ def cut(events: Sequence[Span], duration: float, task: Task, seconds: float) -> 
     return pieces
 
 
-def seconds_shown(duration: float, task: Task, seconds: int) -> int:
+def seconds_shown(duration: float, task: Segmenting, seconds: int) -> int:
     """How many seconds the picture of a segment spans: the task's window, or enough to hold it.
 
     Most breaths are short, and their crackles would blur in a picture of six seconds.
@@ -99,7 +108,7 @@ def seconds_shown(duration: float, task: Task, seconds: int) -> int:
     return int(min(seconds, max(task.window, math.ceil(duration - 0.01))))
 
 
-def slide(duration: float, task: Task, seconds: float) -> list[Span]:
+def slide(duration: float, task: Segmenting, seconds: float) -> list[Span]:
     """Windows of equal length over a whole recording.
 
     What is left at the end gets a window that ends with the recording, unless it is under a tenth

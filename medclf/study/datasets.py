@@ -1,63 +1,31 @@
-"""From a table or a collection of images to labelled samples."""
+"""From a table to labelled samples."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from medclf.core import parallel
 from medclf.core.classes import REST, positive_class
-from medclf.core.dataset import FINGERPRINT, KEY, Dataset, is_bookkeeping
-from medclf.core.errors import InputError, abridge
+from medclf.core.dataset import FINGERPRINT, KEY, Dataset
+from medclf.core.errors import InputError, UsageError, abridge
 from medclf.core.events import note, warn
-from medclf.core.fingerprints import appearance, fingerprints
 from medclf.core.folds import given_split
+from medclf.core.groups import link
+from medclf.core.media import TABLE
 from medclf.core.options import Options
-from medclf.io import recipes, roles
-from medclf.io.batch import Result, Run, Task, each, run_batch
-from medclf.io.cells import Cells
-from medclf.io.collections import Collection
+from medclf.io import roles
+from medclf.io.batch import Task
+from medclf.io.pictures import look_at
 from medclf.io.pseudonyms import key_marks
-from medclf.io.tables import Table, in_order, predictor_frame, table_of
+from medclf.io.tables import Table, in_order, predictor_frame
 from medclf.io.values import as_text, value_key
 from medclf.study.clues import Clues
 from medclf.study.people import find_people
 
 MAX_CLASSES = 200
-
-
-def image_table(collection: Collection, run: Run) -> Table:
-    """A collection as a table whose `X` is the paths. Each image is decoded once, as a check."""
-    tasks = [Task((path,)) for path in collection.paths]
-    found = dict(run_batch(each(_look_at), tasks, {}, run, title="Checking"))
-    rows = collection.rows[list(found)]
-    if "meta_digest" not in rows.columns:
-        rows = rows.with_columns(pl.Series("meta_digest", [run.digest(index) for index in found]))
-    named = rows.select(n for n in rows.columns if n == "meta_digest" or not is_bookkeeping(n))
-    rows = rows.with_columns(pl.DataFrame([result.rows[0] for result in found.values()]))
-    several = run.options.label if len(run.options.label) > 1 else ()
-    name = str(collection.path or "the table")
-    table = table_of(Cells(name, rows), Options(label=several), expected=())
-    return replace(
-        table,
-        X=table.rows["path"].to_numpy().astype(str),
-        looks=np.array([result.values for result in found.values()]),
-        path=collection.path,
-        digest=recipes.text_hash([run.content, named.drop("path").write_csv()]),
-        recipe=collection.recipe,
-    )
-
-
-def _look_at(task: Task, settings: Any) -> Result:
-    from medclf.core.window import DEFAULT_WINDOW
-    from medclf.io.images import read_photo
-
-    picture = read_photo(task.files[0], 64, DEFAULT_WINDOW)
-    (fingerprint,) = fingerprints(picture.mean(axis=2)[None])
-    return Result(appearance(picture), [{FINGERPRINT: fingerprint}])
 
 
 def with_fingerprints(table: Table, options: Options) -> Table:
@@ -71,7 +39,7 @@ def with_fingerprints(table: Table, options: Options) -> Table:
 
 def _fingerprint(path: str | None) -> str | None:
     try:
-        return _look_at(Task((Path(path),)), None).rows[0][FINGERPRINT] if path else None
+        return look_at(Task((Path(path),))).rows[0][FINGERPRINT] if path else None
     except InputError:
         return None
 
@@ -134,16 +102,13 @@ def labelled(table: Table, labels: pl.Series, *, trusted: Sequence[str] | None =
                 "kept with that patient's others. Fill it in."
             )
     y = rows["label"].to_numpy().astype(str)
-    made = recipes.find_step(table.recipe, "scalogram", "rois")
     looks = None if table.looks is None else table.looks[kept]
     clues = Clues(
         rows=rows.with_columns(column[kept].alias(KEY + column.name) for column in table.unused),
         X=X if looks is None else looks,
         columns=table.columns,
         y=np.unique(y, return_inverse=True)[1],
-        users_columns=looks is None
-        and trusted is None
-        and not recipes.find_step(table.recipe, "features"),
+        users_columns=looks is None and trusted is None and not table.recipe.writes(TABLE),
         patient_column=table.patient_column,
     )
     found = find_people(clues, trusted=trusted or ())
@@ -179,7 +144,6 @@ def labelled(table: Table, labels: pl.Series, *, trusted: Sequence[str] | None =
         classes=tuple(np.unique(y).tolist()),
         declared=table.declared.get(labels.name),
         target=labels.name.removeprefix("meta_"),
-        images={**made["settings"], "command": made["command"]} if made else {"command": None},
     )
 
 
@@ -201,6 +165,36 @@ def against_rest(data: Dataset, positive: str) -> Dataset:
         subclasses=data.y,
         declared=None,
     )
+
+
+def set_aside(data: Dataset, name: str | None) -> Dataset:
+    """Turn a predictor into a `meta_*` column: a site that is left out cannot also predict."""
+    names = [column.name for column in data.columns]
+    if name is None or (found := roles.find(names, name)) is None:
+        return data
+    if len(names) == 1:
+        raise InputError(f"--leave-out {name}: that is the only column to predict from.")
+    index = names.index(found)
+    values = predictor_frame(data.X[:, [index]], [data.columns[index]]).to_series()
+    return replace(
+        data,
+        X=np.delete(data.X, index, axis=1),
+        columns=data.columns[:index] + data.columns[index + 1 :],
+        rows=data.rows.with_columns(as_text(values).alias(roles.meta_name(name))),
+    )
+
+
+def in_views(views: Mapping[str | None, Dataset]) -> Dataset:
+    """One data set, on whose folds each candidate sees what it would see alone."""
+    data, *others = sorted(views.values(), key=lambda data: -data.rows.width)
+    for other in others:
+        if not (data.rows["id"].equals(other.rows["id"]) and np.array_equal(data.y, other.y)):
+            raise UsageError(
+                "--model mixes models that read other samples from this input, so they cannot "
+                "share folds. Evaluate them apart."
+            )
+        data = replace(data, groups=link(data.groups, other.groups))
+    return replace(data, views={name: (view.X, view.columns) for name, view in views.items()})
 
 
 def training_part(data: Dataset) -> Dataset:

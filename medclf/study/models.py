@@ -1,17 +1,20 @@
 """A trained model: saving it, and opening it with a check that it still gives the same answers."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from medclf.core.catalog import STEPS
 from medclf.core.dataset import Column
-from medclf.core.errors import MedclfError
-from medclf.core.options import Options
+from medclf.core.errors import MedclfError, abridge
+from medclf.core.options import Options, PathLike
+from medclf.core.recipe import Recipe, Stage
 from medclf.io import recipes
-from medclf.io.models import damaged, read_model, write_model
-from medclf.io.recipes import Recipe
+from medclf.io.cells import source_path
+from medclf.io.models import damaged, is_model, read_model, write_model
 from medclf.learn import state
 from medclf.learn.pipeline import Pipeline
 from medclf.learn.plan import Plan
@@ -22,7 +25,7 @@ PROBE_TOLERANCE = 1e-5
 
 @dataclass(frozen=True, kw_only=True)
 class Model:
-    """What a model file holds. None of it names a patient or a file."""
+    """What a model file holds, which names no patient and no file; and where it lies."""
 
     plan: Plan
     columns: tuple[Column, ...]
@@ -34,6 +37,22 @@ class Model:
     patients: int | None
     recipe: Recipe
     path: Path = Path()
+    digest: str = ""  # of that file
+    beside: Recipe | None = None  # its `record`, where that is in memory
+
+    @cached_property
+    def record(self) -> Recipe:
+        """The private recipe beside the model; an empty one if that is lost or another's."""
+        record = self.beside or recipes.read_recipe(self.path)
+        return record if record.hash == self.digest else Recipe()
+
+    @property
+    def stages(self) -> list[Stage]:
+        """The steps from raw data to what the estimator reads."""
+        if (name := self.plan.entry.opens_with) is None:
+            return self.recipe.stages
+        told = {**self.plan.params, "inputs": [column.name for column in self.columns]}
+        return [*self.recipe.stages, Stage(STEPS[name], STEPS[name].Settings.of(told))]
 
     @property
     def pipeline(self) -> Pipeline:
@@ -52,6 +71,25 @@ class Model:
         """Whether the file holds training rows."""
         return any(getattr(p.model_, "keeps_rows", False) for p in self.pipelines.values())
 
+    def describe(self) -> str:
+        """What it was trained on, its recipe, and what each estimator has learnt."""
+        facts = [
+            f"Model: {self.plan.model} ({self.plan.entry.summary})",
+            f"Trained on: {self.trained_on}",
+            f"Columns: {abridge((c.name for c in self.columns), 60)}" if self.columns else "",
+            KEEPS_ROWS if self.keeps_rows else "",
+        ]
+        parts = ["\n".join(filter(None, facts)), self.recipe.describe()]
+        for target, pipeline in self.pipelines.items():
+            facts = [f"Classes ({target}): {', '.join(pipeline.classes_)}"]
+            if pipeline.positive_ is not None:
+                facts.append(f"Positive class: {pipeline.positive_}")
+            if pipeline.threshold_ is not None:
+                facts.append(f"Threshold: {pipeline.threshold_:.4g}")
+            stages = [*pipeline.reducers_, pipeline.model_]
+            parts += ["\n".join(facts), *(s.describe() for s in stages if hasattr(s, "describe"))]
+        return "\n\n".join(parts)
+
 
 KEEPS_ROWS = "This model consists of training rows, without their ids: share it as you would them."
 _PLAIN = ("columns", "pipelines", "merged", "mixed_levels", "samples", "patients")
@@ -61,13 +99,34 @@ def save_model(model: Model, path: Path) -> None:
     """Write the model with a few synthetic inputs and its answers to them."""
     private = getattr(model.plan.entry.load(), "private_params", ())
     params = {key: value for key, value in model.plan.params.items() if key not in private}
-    settings = replace(model.plan, params=params).settings()
+    settings = replace(model.plan, params=params).record()
     inputs = [_probe(model, pipeline) for pipeline in model.pipelines.values()]
     answers = [p.predict_proba(X) for p, X in zip(model.pipelines.values(), inputs, strict=True)]
     content = {key: getattr(model, key) for key in _PLAIN}
     tree, arrays = state.pack(content | {"probe_inputs": inputs, "probe_answers": answers})
-    recipe = recipes.without_paths(model.recipe | {"settings": settings})
-    write_model(path, {"recipe": recipe, "model": tree}, arrays)
+    *earlier, last = model.recipe.without_paths()
+    recipe = Recipe((*earlier, replace(last, settings=settings)))
+    write_model(path, {"recipe": recipes.to_json(recipe), "model": tree}, arrays)
+
+
+def is_trained(source: object) -> bool:
+    """Whether an input is a model: its file, or the result of `train`."""
+    path = source_path(source)
+    return isinstance(getattr(source, "model", None), Model) or bool(path and is_model(path))
+
+
+def model_of(source: PathLike, options: Options) -> Model:
+    """The model that `train` returned, or the one in a file."""
+    if not isinstance(model := getattr(source, "model", None), Model):
+        return open_model(Path(source), options)
+    for pipeline in model.pipelines.values():
+        _run_with(pipeline, options)
+    return model
+
+
+def _run_with(pipeline: Pipeline, options: Options | None) -> None:
+    if hasattr(pipeline.model_, "use"):
+        pipeline.model_.use(options)
 
 
 def open_model(path: Path, options: Options | None = None) -> Model:
@@ -75,14 +134,12 @@ def open_model(path: Path, options: Options | None = None) -> Model:
     manifest, arrays = read_model(path)
     try:
         content = state.unpack(manifest["model"], arrays)
-        recipe = recipes.without_paths(manifest["recipe"])
-        assert recipe is not None
-        plan = Plan.of(recipe["settings"])
-        model = Model(plan=plan, recipe=recipe, path=path, **{k: content[k] for k in _PLAIN})
+        recipe = recipes.from_json(manifest["recipe"]).without_paths()
+        plan, plain = Plan.of(recipe.last.settings), {key: content[key] for key in _PLAIN}
+        model = Model(plan=plan, recipe=recipe, path=path, digest=recipes.file_hash(path), **plain)
         probes = zip(content["probe_inputs"], content["probe_answers"], strict=True)
         for pipeline, (X, answers) in zip(model.pipelines.values(), probes, strict=True):
-            if hasattr(pipeline.model_, "use"):
-                pipeline.model_.use(options)
+            _run_with(pipeline, options)
             tolerance = getattr(pipeline.estimator, "probe_tolerance", PROBE_TOLERANCE)
             if X.dtype.kind == "U" or not np.allclose(
                 pipeline.predict_proba(X), answers, 0, tolerance

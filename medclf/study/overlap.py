@@ -6,7 +6,7 @@ back. The search for people then runs on both sets together.
 
 import hashlib
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,7 @@ from medclf.core import groups
 from medclf.core.dataset import FINGERPRINT, KEY, PATIENT_FROM, Dataset
 from medclf.core.errors import InputError, abridge
 from medclf.core.events import warn
+from medclf.core.settings import Json
 from medclf.io.pseudonyms import key_marks
 from medclf.study.clues import Clues
 from medclf.study.copies import CHANCE_TWINS, chance_twins
@@ -56,7 +57,7 @@ class TrainingRecord:
         ]
         return cls(samples.select(telling), scaling, keys, first.people.column)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Json:
         """As the record beside a model holds it."""
         return vars(self) | {
             "samples": {column.name: column.to_list() for column in self.samples},
@@ -64,7 +65,7 @@ class TrainingRecord:
         }
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
+    def from_json(cls, stored: Json) -> Self:
         """The inverse of `to_json`."""
         samples = pl.DataFrame(stored["samples"], dict.fromkeys(stored["samples"], pl.String))
         keys = tuple(stored["keys"])

@@ -13,6 +13,7 @@ import polars as pl
 
 from medclf.core.dataset import People
 from medclf.core.groups import link, link_pairs
+from medclf.core.options import NO_PATIENT
 from medclf.io import roles
 from medclf.study.clues import Clues
 from medclf.study.copies import Copies, equal_rows
@@ -47,7 +48,7 @@ class Found:
 def find_people(clues: Clues, *, trusted: Collection[str] = ()) -> Found:
     """Group the rows. The keys whose titles are `trusted` need no evidence in these rows."""
     search = _Search(clues)
-    if clues.authority != roles.NO_PATIENT:
+    if clues.authority != NO_PATIENT:
         search.join_named(trusted)
         search.join_found()
         search.join_runs()
@@ -194,7 +195,7 @@ class _Search:
             groups = link(groups, equal_rows(X))
         people = People(
             sentence=self._sentence(groups),
-            known=bool(self.reasons or self.runs) or clues.authority == roles.NO_PATIENT,
+            known=bool(self.reasons or self.runs) or clues.authority == NO_PATIENT,
             source=self.runs.reason if self.runs else " and ".join(self.reasons),
             keys=tuple(key.title for key in self.keys),
             column=self.column,
@@ -217,7 +218,7 @@ class _Search:
         copies = ""
         if left <= link(self.persons, self.clues.files).max():
             copies = f" Copies and equal rows stay together, which leaves {left:,} groups."
-        if self.clues.authority == roles.NO_PATIENT:
+        if self.clues.authority == NO_PATIENT:
             return f"{rows} are different people, as --patient none declares.{copies}"
         if self.reasons:
             people = f"{self.persons.max() + 1:,} people"

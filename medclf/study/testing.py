@@ -10,10 +10,9 @@ from medclf.core.dataset import Dataset
 from medclf.core.errors import InputError, abridge
 from medclf.core.events import note, warn
 from medclf.core.folds import given_split
+from medclf.core.step import Run
 from medclf.io import recipes
-from medclf.io.batch import Run
 from medclf.io.cells import Source
-from medclf.io.recipes import Recipe
 from medclf.io.tables import Table
 from medclf.io.values import value_key
 from medclf.learn.pipeline import Pipeline
@@ -41,21 +40,18 @@ _LAID_OUT = ("patient", "patient_pattern", "label_pattern")
 
 def own_training(model: Model, run: Run) -> tuple[Plan, TrainingData]:
     """The plan of a model and the data that it was trained on, to be cross-validated."""
-    record = _record(model)
-    if record is None:
+    if not (record := model.record):
         raise InputError(
             f"{recipes.recipe_path(model.path)} is missing or is another model's, so the training "
             "data cannot be found."
         )
-    plan, name = Plan.of(record["settings"]), str(model.path)
-    options = options_of(record, run.options)
+    plan, name = Plan.of(record.last.settings), str(model.path)
+    options = options_of(record.last, run.options)
     audited = tuple(dict.fromkeys(options.confounders + run.options.confounders))
     options = replace(options, confounders=audited, skip_bad=True)
-    source = recorded_input(record, name)
-    data = load_training(
-        source, replace(run, options=options), reads=plan.entry.reads, params=plan.params
-    )
-    check_unchanged(data.table, record, name)
+    source = recorded_input(record.last, name)
+    data = load_training(source, replace(run, options=options), plan)
+    check_unchanged(data.table, record.last, name)
     return plan, data
 
 
@@ -63,17 +59,17 @@ def load_test(
     model: Model, source: Source, run: Run, *, external: bool
 ) -> tuple[Table, list[Dataset], bool]:
     """A test set, a data set for each of the model's labels, and whether overlap was ruled out."""
-    record = _record(model)
-    known = _training_record(model, record, run, external=external)
+    record = model.record
+    known = _training_record(model, run, external=external)
     if record and not external:  # a test set is mostly laid out as the training set was
-        options, reading = run.options, record["reading"]
+        options, reading = run.options, record.last.reading
         inherited = {key: getattr(options, key) or reading.get(key) for key in _LAID_OUT}
-        run = replace(run, options=replace(options, **inherited))
+        run = replace(run, options=options.with_reading(options.reading() | inherited))
     table = with_fingerprints(read_for(model, source, run), run.options)
     columns = label_columns(table)
     if len(columns) != len(model.pipelines):
         raise InputError(f"{table.name} needs the label column(s) {abridge(model.pipelines)}.")
-    if record and table.digest == record["inputs"]["input"]["hash"] and "split" not in table.rows:
+    if record and table.digest == record.last.inputs["input"].hash and "split" not in table.rows:
         raise InputError(
             f"{table.name} is the training set of {model.path}. Test on other patients, or give "
             "the model alone to cross-validate its recipe."
@@ -91,12 +87,10 @@ def load_test(
     return table, datasets, known is not None
 
 
-def _training_record(
-    model: Model, record: Recipe | None, run: Run, *, external: bool
-) -> TrainingRecord | None:
+def _training_record(model: Model, run: Run, *, external: bool) -> TrainingRecord | None:
     """What the model was trained on. A record of format 1 says too little, so its data is read."""
-    if record and "samples" in record["training"]:
-        return TrainingRecord.from_json(record["training"])
+    if "samples" in (stored := model.record.training or {}):
+        return TrainingRecord.from_json(stored)
     try:
         datasets = own_training(model, run)[1].datasets
     except InputError as error:
@@ -107,11 +101,6 @@ def _training_record(
             "are other people, give --external."
         ) from error
     return TrainingRecord.of([training_part(data) for data in datasets])
-
-
-def _record(model: Model) -> Recipe | None:
-    record = recipes.read_recipe(model.path)
-    return record if record and record.get("hash") == recipes.file_hash(model.path) else None
 
 
 def _in_classes_of(data: Dataset, pipeline: Pipeline, name: str, *, merged: bool) -> Dataset:

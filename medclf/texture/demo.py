@@ -7,15 +7,12 @@ a patch may hold some of a second pattern, so that no classifier gets them all r
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, Unpack
+from typing import Any, NamedTuple
 
 import numpy as np
 
-import medclf
-from medclf.core.options import Shared
 from medclf.core.window import apply_window
 from medclf.io.images import encode_patch
-from medclf.jobs.evaluate import Evaluated
 
 SIZE = 64
 PATIENTS = 36
@@ -150,10 +147,9 @@ def make(folder: Path, seed: int) -> None:
                 _save(_draw(random, patient, pattern), stem)
 
 
-def run(folder: Path, **shared: Unpack[Shared]) -> Evaluated:
+def run(folder: Path, jobs: Any) -> Any:
     """Measure the ROIs, train an SVM, classify the new patients' ROIs, and score it by patient."""
-    make(folder, shared.get("seed", 0))
-    table = medclf.features(folder / "rois", output=folder / "features.csv", **shared)
-    model = medclf.train(table.path, model="svm", output=folder / "model.medclf", **shared)
-    medclf.predict(model.path, folder / "new_rois", output=folder / "predictions.csv", **shared)
-    return medclf.evaluate(model, output=folder / "report", **shared)
+    table = jobs.features(folder / "rois", output=folder / "features.csv")
+    model = jobs.train(table.path, model="svm", output=folder / "model.medclf")
+    jobs.predict(model.path, folder / "new_rois", output=folder / "predictions.csv")
+    return jobs.evaluate(model, output=folder / "report")

@@ -8,34 +8,34 @@ import polars as pl
 
 from medclf.core.errors import InputError, abridge
 from medclf.core.events import warn
+from medclf.core.media import IMAGES
 from medclf.core.options import Options
+from medclf.core.step import Samples
 from medclf.io.batch import Task
 from medclf.io.cells import Source, source_path
 from medclf.io.collections import is_table, read_collection
+from medclf.io.grid import Grid
 from medclf.io.images import is_dicom
 from medclf.io.masks import MaskFolder, is_named_mask
-from medclf.io.recipes import Recipe
 from medclf.io.scan_labels import WHOLE, pair_masks
 from medclf.io.scan_sets import image_files, read_scan_set
 from medclf.io.scan_tasks import failed_tasks, read_task, scan_task
 from medclf.io.scans import Scan, nifti_grid, read_scan
 
 
-@dataclass(frozen=True)
-class Images:
+@dataclass(frozen=True, kw_only=True)
+class Images(Samples):
     """A task for each row. Where there are masks, a task's last file is its mask."""
 
-    rows: pl.DataFrame
     tasks: list[Task]
-    recipe: Recipe | None = None
 
 
 def open_images(source: Source, options: Options) -> Images:
     """List a collection. With masks that are volumes, DICOM files are read as whole series."""
     if options.mask is None:
-        collection = read_collection(source, "image", options)
+        collection = read_collection(source, IMAGES, options)
         tasks = [Task((path,)) for path in collection.paths]
-        return Images(collection.rows, tasks, collection.recipe)
+        return Images(**vars(collection), tasks=tasks)
 
     root, masks = source_path(source), image_files(options.mask)
     if root and root.resolve() == options.mask.resolve():
@@ -49,15 +49,20 @@ def open_images(source: Source, options: Options) -> Images:
     if root and has_dicom and (grid := nifti_grid(masks[0])) and grid.shape[0] > 1:
         return _series(root, options.mask, options)
 
-    collection, taken = read_collection(source, "image", options), {m.resolve() for m in masks}
+    collection, taken = read_collection(source, IMAGES, options), {m.resolve() for m in masks}
     rows = collection.rows.filter([path.resolve() not in taken for path in collection.paths])
     if rows.is_empty():
         raise InputError(f"{source} holds nothing but the masks. Name the images as the input.")
-    return Images(rows, _paired(rows, options.mask, masks), collection.recipe)
+    return Images(rows, root, collection.recipe, tasks=_paired(rows, options.mask, masks))
 
 
-def read_image(task: Task) -> Scan:
-    """The image or series of a task."""
+def read_image(task: Task, *, palette: bool = False) -> Scan:
+    """The image or series of a task; with `palette`, the levels under its colours."""
+    if palette and not task.extra:
+        from medclf.io.scalograms import read_levels
+
+        levels = read_levels(task.files[0])
+        return Scan(levels[None], "8-bit", Grid((levels.shape[1], levels.shape[0], 1)))
     return read_task(task) if task.extra else read_scan(task.files[0])
 
 
@@ -98,4 +103,4 @@ def _series(root: Path, mask: Path, options: Options) -> Images:
     tasks = [scan_task(scans.sources[at], masks) for at, masks in paired.items()]
     rows = scans.rows[list(paired)]
     known = rows.select(column.name for column in rows if column.count())
-    return Images(known, tasks + failed_tasks(scans.failures))
+    return Images(known, root, tasks=tasks + failed_tasks(scans.failures))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from medclf.core.errors import InputError
-from medclf.core.options import one_of
+from medclf.core.settings import one_of
 from medclf.core.window import DEFAULT_WINDOW, Grey, Unit, to_8bit
 from medclf.texture import classic, ibsi, lung
 from medclf.texture.settings import Settings
@@ -93,13 +93,13 @@ class TextureSet(NamedTuple):
     names: tuple[str, ...]
     measure: Callable[[Grey, np.ndarray, Settings], np.ndarray]
     square: int  # every feature is defined for a region that holds a square of this side
-    settings: tuple[str, ...]  # those that are its own
+    needs_unit: bool  # whether it measures in the pixels' own unit, and not after the window
 
 
 SETS = {
-    "classic": TextureSet(classic.NAMES, _classic, 5, ("levels",)),
-    "lung": TextureSet(lung.NAMES, _lung, 12, ("unit",)),
-    "ibsi": TextureSet(ibsi.NAMES, _ibsi, 2, ("unit", "bins", "bin_width", "resegment")),
+    "classic": TextureSet(classic.NAMES, _classic, 5, False),
+    "lung": TextureSet(lung.NAMES, _lung, 12, True),
+    "ibsi": TextureSet(ibsi.NAMES, _ibsi, 2, True),
 }
 
 

@@ -1,49 +1,45 @@
-"""All that decides the values of the texture features, as a recipe freezes it."""
+"""All that decides the values of the texture features."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import Any, Self, get_args
-
-import numpy as np
+from dataclasses import dataclass
+from typing import get_args
 
 from medclf.core.errors import UsageError
-from medclf.core.options import one_of
+from medclf.core.settings import check_count, derived, one_of, option, pair
+from medclf.core.traits import StepSettings, Traits
 from medclf.core.window import DEFAULT_WINDOW, Unit, Window, parse_window
 
 MAX_BINS = 4096
+_IBSI = ("ibsi",)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(StepSettings):
     """Checked on construction, as the compiled loops trust these numbers."""
 
-    sets: tuple[str, ...] = ("classic",)
-    levels: int = 256  # of the co-occurrence matrix of `classic`
-    window: Window = DEFAULT_WINDOW
-    window_unit: Unit = "HU"  # the unit of the pixels that the window is for
-    unit: Unit | None = None  # the unit that `lung` and `ibsi` measure in; None takes any as it is
-    bins: int | None = None
-    bin_width: float | None = None
-    resegment: tuple[float, float] | None = None
-    masked: bool = False  # whether the regions came from masks
-
-    @classmethod
-    def of(cls, frozen: Mapping[str, Any]) -> Self:
-        """From a recipe or from options; other keys are passed over, and None is the default."""
-        given = {f.name: frozen[f.name] for f in fields(cls) if frozen.get(f.name) is not None}
-        given = {k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()}
-        for key, read in (("sets", tuple), ("window", parse_window), ("resegment", _parse_range)):
-            if key in given:
-                given[key] = read(given[key])
-        return cls(**given)
+    sets: tuple[str, ...] = derived(("classic",), parse=tuple)
+    levels: int = option(256, "Co-occurrence levels.", "N", sets=("classic",))
+    window: Window = option(
+        DEFAULT_WINDOW, "From HU to 8 bits.", "CENTRE,WIDTH", parse=parse_window
+    )
+    bins: int | None = option(None, "The number of bins.", "N", sets=_IBSI)
+    bin_width: float | None = option(None, "The width of a bin.", "W", sets=_IBSI)
+    resegment: tuple[float, float] | None = option(
+        None, "The values that count.", "LOW,HIGH", parse=pair, sets=_IBSI
+    )
+    window_unit: Unit = derived("HU")  # the unit of the pixels that the window is for
+    unit: Unit | None = derived(None)  # that `lung` and `ibsi` measure in; None takes any as it is
+    masked: bool = derived(False)  # whether the regions came from masks
+    palette: bool = derived(False)  # whether the pictures are levels under a colour map
+    roi_size: int | None = derived(None, measures=False)  # the usual side of grey patches
 
     def __post_init__(self) -> None:
         for unit in filter(None, (self.unit, self.window_unit)):
             one_of("The unit", unit, get_args(Unit))
-        _check_count("--levels", self.levels, 256)
-        if self.bins is not None:
-            _check_count("--bins", self.bins, MAX_BINS)
+        check_count("--levels", self.levels, 2, 256)
+        check_count("--bins", self.bins, 2, MAX_BINS)
+        if self.resegment and self.resegment[0] >= self.resegment[1]:
+            raise UsageError("--resegment needs LOW below HIGH, as in --resegment=-500,400.")
         if self.bin_width is None:
             return
         if not (isinstance(self.bin_width, int | float) and 0 < self.bin_width < math.inf):
@@ -51,20 +47,7 @@ class Settings:
         if self.bins is not None:
             raise UsageError("--bins and --bin-width each fix the grey levels; give only one.")
 
-
-def _check_count(option: str, value: object, most: int) -> None:
-    if not (isinstance(value, int) and 2 <= value <= most):
-        raise UsageError(f"{option} is {value}; give a whole number from 2 to {most}.")
-
-
-def _parse_range(given: Any) -> tuple[float, float]:
-    try:
-        low, high = map(float, given.split(",") if isinstance(given, str) else given)
-    except (TypeError, ValueError):
-        low = high = math.nan
-    if not -math.inf < low < high < math.inf:
-        raise UsageError(
-            f"--resegment {given} is not LOW,HIGH with LOW below HIGH. "
-            "For example: --resegment=-500,400"
-        )
-    return low, high
+    def traits(self) -> Traits:
+        """Patches of grey pictures may have been cut from scans."""
+        methods = "Texture features were computed"
+        return Traits(methods=methods, window=self.window, patch_size=self.roi_size)

@@ -1,23 +1,26 @@
 """`features` for the texture sets: images and masks to rows of a table."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from statistics import median_low
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from medclf.core.dataset import FINGERPRINT
-from medclf.core.errors import InputError, UsageError, abridge
+from medclf.core.errors import InputError, abridge
 from medclf.core.events import note, warn
 from medclf.core.fingerprints import fingerprints
 from medclf.core.options import Options
+from medclf.core.step import Run, Samples, Step
 from medclf.core.window import DEFAULT_WINDOW, Unit
-from medclf.io.batch import Result, Run, Task, run_batch
+from medclf.io.batch import Result, Task, run_batch
+from medclf.io.cells import Source
 from medclf.io.masks import read_labels
+from medclf.io.pictures import picture_kind
 from medclf.texture.inputs import Images, open_images, place, read_image
 from medclf.texture.sets import SETS, Settings, columns, discretisation, measure, measure_volume
 
@@ -26,33 +29,77 @@ SAMPLE_FILES = 64  # read beforehand, to learn the unit and the size of a collec
 SAMPLE_PIXELS = 4_000_000
 HELD_PIXELS = 2_000_000  # decoded and waiting to be measured together
 
-open_input = open_images
 
+class Texture(Step[Settings, Images]):
+    """A row of features for each image, or for each label of its mask."""
 
-def freeze(
-    images: Images, sets: Sequence[str], choices: Mapping[str, Any], options: Options
-) -> dict[str, Any]:
-    """The settings of these sets, with those that come from the images: unit and usual size."""
-    own = {key for name in sets for key in SETS[name].settings}
-    for key in choices.keys() - own - {"window"}:
-        raise UsageError(f"--{key.replace('_', '-')} does not apply to --set {','.join(sets)}.")
-    settings = Settings.of({**choices, "sets": sets, "masked": options.mask is not None})
-    units, size = _sample(images.tasks)
-    unit: Unit = "8-bit" if "8-bit" in units else "unknown" if units == {"unknown"} else "HU"
-    if "unit" in own and unit == "8-bit" and len(units) > 1:
-        note("Some images have only 8 bits, so all are measured after the window.")
-    is_foreign = units - {"8-bit"} == {"unknown"} and settings.window != DEFAULT_WINDOW
-    bins, bin_width = discretisation(settings, unit)
-    settings = replace(
-        settings,
-        unit=unit,
-        window_unit="unknown" if is_foreign else "HU",
-        bins=bins,
-        bin_width=bin_width,
-    )
-    kept = own | {"window", "window_unit", "masked"}
-    frozen = {key: value for key, value in asdict(settings).items() if key in kept}
-    return frozen if settings.masked else frozen | {"roi_size": size}
+    def open(self, source: Source, settings: Settings, options: Options) -> Images:
+        return open_images(source, options)
+
+    def freeze(self, samples: Images, settings: Settings, options: Options) -> Settings:
+        """Add what the images are: their unit, their usual size, and what their colours mean."""
+        units, size = _sample(samples.tasks)
+        files, masked = [task.files[0] for task in samples.tasks], options.mask is not None
+        picture = samples.recipe.traits.picture or (
+            picture_kind(files) if "8-bit" in units else "grey"
+        )
+        is_foreign = units - {"8-bit"} == {"unknown"} and settings.window != DEFAULT_WINDOW
+        settings = replace(
+            settings,
+            window_unit="unknown" if is_foreign else "HU",
+            masked=masked,
+            palette=picture == "scalogram",
+            roi_size=size if picture == "grey" and not masked else None,
+        )
+        if not any(SETS[name].needs_unit for name in settings.sets):
+            return settings
+        unit: Unit = "8-bit" if "8-bit" in units else "unknown" if units == {"unknown"} else "HU"
+        if unit == "8-bit" and len(units) > 1:
+            note("Some images have only 8 bits, so all are measured after the window.")
+        bins, bin_width = (
+            discretisation(settings, unit) if "ibsi" in settings.sets else (None, None)
+        )
+        return replace(settings, unit=unit, bins=bins, bin_width=bin_width)
+
+    def measure_patches(
+        self, patches: np.ndarray, unit: Unit, settings: Settings
+    ) -> tuple[np.ndarray, tuple[str, ...]]:
+        """The features of (n, rows, columns) patches in memory, and their names."""
+        return measure(patches, unit, settings), columns(settings)
+
+    def apply(self, samples: Images, settings: Settings, run: Run) -> Samples:
+        """A row for each image, or for each label of its mask."""
+        if samples.recipe.traits.picture == "scalogram" and not settings.palette:
+            warn("This model measures the colours of scalograms, not their levels. Train it again.")
+        if settings.masked and run.options.mask is None:
+            raise InputError(
+                "The model was trained on masked regions. Give their masks with --mask."
+            )
+        settings, names = replace(settings, masked=run.options.mask is not None), columns(settings)
+        owners, labels, prints, parts = [], [], [], []
+        for index, result in run_batch(_work, samples.tasks, settings, run, title="Texture"):
+            owners += [index] * len(result.rows)
+            labels += [row["label"] for row in result.rows]
+            prints += [row[FINGERPRINT] for row in result.rows]
+            assert result.values is not None
+            parts.append(result.values)
+        values = np.concatenate(parts)
+        del parts
+
+        digests = pl.Series("meta_digest", [run.digest(index) for index in owners])
+        frame = _with_regions(
+            samples.rows[owners].with_columns(digests, pl.Series(FINGERPRINT, prints)), labels
+        )
+        frame = frame.hstack(pl.DataFrame(values, schema=names, orient="row"))
+        is_speck = np.isnan(values).any(axis=1)
+        if not is_speck.any():
+            return Samples(frame)
+        specks = frame["id"].filter(is_speck)
+        warn(
+            f"{len(specks):,} label(s) of masks are too small, and are left out "
+            f"({abridge(specks, 3)})."
+        )
+        return Samples(frame.filter(~is_speck))
 
 
 def _sample(tasks: Sequence[Task]) -> tuple[set[Unit], int]:
@@ -69,37 +116,6 @@ def _sample(tasks: Sequence[Task]) -> tuple[set[Unit], int]:
         if pixels > SAMPLE_PIXELS:
             break
     return units, median_low(sides or [0])
-
-
-def extract(images: Images, frozen: Mapping[str, Any], run: Run) -> pl.DataFrame:
-    """A row for each image, or for each label of its mask."""
-    settings = Settings.of(frozen)
-    if settings.masked and run.options.mask is None:
-        raise InputError("The model was trained on masked regions. Give their masks with --mask.")
-    settings, names = replace(settings, masked=run.options.mask is not None), columns(settings)
-    owners, labels, prints, parts = [], [], [], []
-    for index, result in run_batch(_work, images.tasks, asdict(settings), run, title="Texture"):
-        owners += [index] * len(result.rows)
-        labels += [row["label"] for row in result.rows]
-        prints += [row[FINGERPRINT] for row in result.rows]
-        assert result.values is not None
-        parts.append(result.values)
-    values = np.concatenate(parts)
-    del parts
-
-    digests = pl.Series("meta_digest", [run.digest(index) for index in owners])
-    frame = _with_regions(
-        images.rows[owners].with_columns(digests, pl.Series(FINGERPRINT, prints)), labels
-    )
-    frame = frame.hstack(pl.DataFrame(values, schema=names, orient="row"))
-    is_speck = np.isnan(values).any(axis=1)
-    if not is_speck.any():
-        return frame
-    specks = frame["id"].filter(is_speck)
-    warn(
-        f"{len(specks):,} label(s) of masks are too small, and are left out ({abridge(specks, 3)})."
-    )
-    return frame.filter(~is_speck)
 
 
 def _with_regions(rows: pl.DataFrame, labels: list[int]) -> pl.DataFrame:
@@ -119,8 +135,7 @@ class _Region(NamedTuple):
     unit: Unit
 
 
-def _work(tasks: Sequence[Task], frozen: Mapping[str, Any]) -> list[Result | InputError]:
-    settings = Settings.of(frozen)
+def _work(tasks: Sequence[Task], settings: Settings) -> list[Result | InputError]:
     measured: list[dict[int, np.ndarray]] = [{} for _ in tasks]
     failures: dict[int, InputError] = {}
     prints: dict[int, str] = {}
@@ -157,7 +172,7 @@ def _groups(
 
 
 def _regions(at: int, task: Task, settings: Settings) -> Iterator[_Region]:
-    scan = read_image(task)
+    scan = read_image(task, palette=settings.palette)
     if not settings.masked:
         yield _Region(at, 1, scan.voxels, None, scan.unit)
         return

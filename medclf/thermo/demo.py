@@ -1,15 +1,12 @@
 """Synthetic breast thermometry with planted hot spots, and a scorecard mined from it."""
 
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-import medclf
-from medclf.core.options import Shared
 from medclf.io.tables import write_table
-from medclf.jobs.evaluate import Evaluated
 from medclf.thermo.organ import Organ
 from medclf.thermo.sensors import Sensors, spelling
 from medclf.thermo.synthetic import synthetic_exams
@@ -34,11 +31,10 @@ def make(folder: Path, seed: int) -> None:
     write_table(frame[EXAMS:], folder / "new_exams.csv")
 
 
-def run(folder: Path, **shared: Unpack[Shared]) -> Evaluated:
+def run(folder: Path, jobs: Any) -> Any:
     """Mine a scorecard, explain its verdicts on new exams, and score it on five folds."""
-    make(folder, shared.get("seed", 0))
-    labelled: Shared = {**shared, "label": "Cancer"}
-    model = medclf.thermo_rules(folder / "exams.csv", output=folder / "rules.medclf", **labelled)
+    labelled = {"label": "Cancer"}
+    model = jobs.thermo_rules(folder / "exams.csv", output=folder / "rules.medclf", **labelled)
     new = folder / "new_exams.csv"
-    medclf.predict(model, new, output=folder / "predictions.csv", explain=True, **shared)
-    return medclf.evaluate(model, output=folder / "report", folds=5, **shared)
+    jobs.predict(model, new, output=folder / "predictions.csv", explain=True)
+    return jobs.evaluate(model, output=folder / "report", folds=5)

@@ -2,32 +2,30 @@
 
 import os
 import tomllib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from medclf.core.dataset import Column
 from medclf.core.errors import InputError, UsageError, abridge
 from medclf.core.events import note, warn
-from medclf.core.options import Options
 from medclf.io.tables import Table
 from medclf.io.text import read_text
 from medclf.io.values import looks_numeric
 from medclf.thermo import exam_sides
 from medclf.thermo.organ import BUILT_IN, Organ
 from medclf.thermo.sensors import EXAM_SIDES, OWN_SIDES, Headers, Sensors, recognise, temperatures
+from medclf.thermo.settings import Layout
 
 MOST_LAYOUT_BYTES = 100_000
 
 
-def parameters(params: Mapping[str, Any]) -> dict[str, Any]:
-    """A model's parameters, with a layout file read in: a model holds no path."""
-    organ = params.get("organ", BUILT_IN[0])
-    if isinstance(organ, Mapping) or organ in BUILT_IN:
-        return dict(params)
+def layout_of(organ: Layout) -> str | Mapping[str, object]:
+    """A built-in organ's name, or a layout with its file read in: a model holds no path."""
+    if isinstance(organ, Mapping) or (isinstance(organ, str) and organ in BUILT_IN):
+        return organ
     path = Path(organ if isinstance(organ, os.PathLike) else str(organ))
     if not path.is_file():
         raise UsageError(f"--organ takes {', '.join(BUILT_IN)} or a TOML file; {path} is neither.")
@@ -40,19 +38,14 @@ def parameters(params: Mapping[str, Any]) -> dict[str, Any]:
         raise InputError(f"{path}: {error}") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}. Correct it.") from error
-    return {**params, "organ": layout}
+    return layout
 
 
-def organ_of(params: Mapping[str, Any]) -> Organ:
-    """The organ of parameters that have been through `parameters`."""
-    return Organ.of(params.get("organ", BUILT_IN[0]))
-
-
-def chooser(params: Mapping[str, Any]) -> Callable[[list[str]], list[str]]:
+def chooser(organ: Organ) -> Callable[[list[str]], list[str]]:
     """Picks the columns of a table that are worth reading, so that no other can stop the job."""
 
     def choose(names: list[str]) -> list[str]:
-        wanted = {*temperatures(names, organ_of(params)), *filter(exam_sides.is_side, names)}
+        wanted = {*temperatures(names, organ), *filter(exam_sides.is_side, names)}
         if unused := [name for name in names if name not in wanted]:
             note(f"Not temperatures, so not used: {abridge(unused, 10)}.")
         return [name for name in names if name in wanted]
@@ -67,21 +60,14 @@ def sensors_in(table: Table, organ: Organ) -> Sensors:
     return replace(sensors, sides=OWN_SIDES) if by_side else sensors
 
 
-def prepare(
-    table: Table,
-    params: Mapping[str, Any],
-    options: Options,
-    *,
-    columns: Sequence[str] | None = None,
-) -> Table:
-    """The table under canonical columns: a trained model's `columns`, else all that it has.
+def prepare(table: Table, wanted: Sensors) -> Table:
+    """The table under the canonical names of the sensors that are wanted.
 
     Impossible temperatures become missing. Where labels or the model are by side, each exam
     becomes two rows of one patient.
     """
-    organ = organ_of(params)
+    organ = wanted.organ
     headers = _headers(table, organ)
-    wanted = sensors_in(table, organ) if columns is None else Sensors.of(organ, columns)
     if len(wanted.sides) > len(headers.sensors.sides):
         raise InputError(
             f"{table.name} has one {organ.name} a row, but the model compares the two sides. Give "

@@ -1,6 +1,6 @@
 """`predict --explain` for the thermometry models: reasons in words, and a page for each exam."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +33,7 @@ def columns(pipeline: Pipeline, X: np.ndarray) -> list[pl.Series]:
     return frame.get_columns()[not sensors.per_exam :]
 
 
-def explain(model: Model, table: Table, folder: Path, found: dict[str, np.ndarray]) -> None:
+def explain(model: Model, table: Table, folder: Path, found: Mapping[str, np.ndarray]) -> None:
     """Write `index.html` and, for the rows of the highest risk, `exam-ROW.html`."""
     entries = []
     several, names = len(model.pipelines) > 1, table.rows["id"].to_list()

@@ -15,7 +15,7 @@ import numpy as np
 
 from medclf.core.compiled import kernel
 from medclf.core.errors import UsageError
-from medclf.core.options import names, one_of
+from medclf.core.settings import names, one_of
 
 MEASURES = ("statistical", "heuristic", "entropic")
 MEANS = ("harmonic", "geometric")

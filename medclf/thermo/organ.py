@@ -8,7 +8,7 @@ from importlib import resources
 from typing import Any, Self
 
 from medclf.core.errors import InputError, abridge
-from medclf.core.options import one_of
+from medclf.core.settings import one_of
 
 BUILT_IN = ("breast", "legs")
 MOST_POINTS = 40

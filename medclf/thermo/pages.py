@@ -73,7 +73,8 @@ class ExamPages:
         marks, point = findings.emphasis(), findings.point()
         paired = len(self.sensors.sides) == 2
         return render(
-            "thermo_exam.html",
+            "exam.html",
+            __package__,
             title=f"Thermometry: {name}",
             reading=reading,
             target=self.target,
@@ -140,7 +141,9 @@ class ExamPages:
 
 def index_page(entries: Sequence[tuple[str, str, Reading]], *, total: int) -> str:
     """The list of (name, file, reading), of `total` rows in all."""
-    return render("thermo_index.html", title="Thermometry exams", entries=entries, total=total)
+    return render(
+        "index.html", __package__, title="Thermometry exams", entries=entries, total=total
+    )
 
 
 def _title(side: str, sensors: Sensors) -> str:

@@ -1,0 +1,97 @@
+"""The options of each command, gathered from its settings classes for both flags and keywords."""
+
+import inspect
+import re
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, NamedTuple
+
+from medclf.core.catalog import steps_of
+from medclf.core.errors import MedclfError
+from medclf.core.lazy import load
+from medclf.core.options import Options
+from medclf.core.settings import Option
+
+
+class Command(NamedTuple):
+    """Its own settings classes, besides those of its steps; and the shared options that it uses."""
+
+    settings: tuple[str, ...]
+    shared: tuple[str, ...]
+
+
+_CHOICE, _FITTING = "medclf.learn.plan:Choice", "medclf.learn.plan:Fitting"
+_FILES = ("labels", *Options.READING)
+_MEASURING = (*_FILES, "mask", "weights", *Options.RUNNING)
+COMMANDS = {
+    "rois": Command((), ("mask", *_FILES, *Options.RUNNING)),
+    "features": Command((), _MEASURING),
+    "scalogram": Command((), (*_FILES, *Options.RUNNING)),
+    "thermo_rules": Command(
+        ("medclf.thermo.settings:Mining", _FITTING), (*Options.TABLE, *Options.RUNNING)
+    ),
+    "reduce": Command(("medclf.learn.plan:Reducing",), (*Options.TABLE, "seed", "jobs", "force")),
+    "train": Command((_CHOICE, _FITTING), (*_FILES, *Options.RUNNING)),
+    "evaluate": Command(
+        (_CHOICE, _FITTING, "medclf.assess.settings:Protocol", "medclf.assess.settings:Scrutiny"),
+        _MEASURING,
+    ),
+    "predict": Command((), _MEASURING),
+    "describe": Command((), _FILES),
+    "demo": Command((), ("seed", "jobs", "device", "force")),
+}
+
+
+def command_options(name: str) -> dict[str, Option]:
+    """All that the user may give. Where a command has feature sets, the help says whose each is."""
+    own, shared = COMMANDS.get(name, Command((), ()))
+    classes = [(load(target), tuple[str, ...]()) for target in own]
+    classes += [(entry.Settings, entry.sets) for entry in steps_of(name)]
+    found: dict[str, Option] = {}
+    for settings, sets in classes:
+        for key, option in settings.options().items():
+            about, earlier = option.about, found.get(key)
+            if owners := about.help and ", ".join(about.sets or sets):
+                before = f"{earlier.about.help} " if earlier else ""
+                about = about._replace(help=f"{before}{owners}: {about.help}")
+            if about.help:
+                found[key] = (earlier or option)._replace(about=about)
+    return found | {key: Options.options()[key] for key in shared}
+
+
+def job(name: str) -> Callable[..., Any]:
+    """The function that does a command's work. Its errors name flags."""
+    return load(f"medclf.jobs.{name}:{name}")
+
+
+def python_function(name: str) -> Callable[..., Any]:
+    """A job with its options in its signature and its help, whose errors name keywords."""
+    work, options = job(name), command_options(name)
+
+    @wraps(work)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        try:
+            return work(*arguments, **keywords)
+        except MedclfError as error:
+            error.args = (in_keywords(str(error)),)
+            raise
+
+    own = [p for p in inspect.signature(work).parameters.values() if p.kind != p.VAR_KEYWORD]
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    added = [inspect.Parameter(key, keyword, default=o.default) for key, o in options.items()]
+    vars(call)["__signature__"] = inspect.Signature([*own, *added])
+    helps = (f"{key}: {option.about.help}" for key, option in options.items())
+    call.__doc__ = "\n".join([inspect.getdoc(work) or "", "", *helps]).strip()
+    return call
+
+
+def in_keywords(message: str) -> str:
+    """A message with each flag as its keyword. A quoted command line, or users' text, stays.
+
+    >>> in_keywords("Give --skip-bad, or -o, to `medclf train --force`.")
+    'Give skip_bad=, or output=, to `medclf train --force`.'
+    """
+    keywords = {o.flag: key for name in COMMANDS for key, o in command_options(name).items()}
+    keywords |= {"-o": "output", "--set": "sets", "--explain": "explain", "--only": "only"}
+    flags = r"`[^`]*`|'[^' ]*'|(?<![\w-])(--?[a-z][a-z-]*)=?"
+    return re.sub(flags, lambda m: f"{keywords[m[1]]}=" if m[1] in keywords else m[0], message)

@@ -1,0 +1,41 @@
+"""What a step tells the layers below the kinds, which know no kind of data themselves."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from medclf.core.settings import BaseSettings
+
+
+class Metric(NamedTuple):
+    """A score that a field has of its own."""
+
+    title: str
+    score: Callable[[Any, int], Any]  # of a `metrics.Tally`, and the index of the normal class
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """All are optional."""
+
+    methods: str = ""  # a sentence for the report, without its full stop
+    metrics: Mapping[str, Metric] = field(default_factory=dict)
+    picture: str | None = None  # the kind of its pictures: photo, grey or scalogram
+    window: tuple[float, float] | None = None  # through which it saw grey values
+    patch_size: int | None = None  # the side of its pictures, where they may be cut from scans
+    hides_paths: bool = False  # whether its inputs' paths may name patients
+
+    @classmethod
+    def merged(cls, traits: Iterable["Traits"]) -> "Traits":
+        """Those of several steps; the first to say something of the samples is believed."""
+        told = [item for each in traits for item in vars(each).items() if item[1]]
+        return cls(**dict(reversed(told)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepSettings(BaseSettings):
+    """The settings of a step. They give its traits, so that a report need not import the step."""
+
+    def traits(self) -> Traits:
+        """What the step tells of the samples that it made under these settings."""
+        return Traits()

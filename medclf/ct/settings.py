@@ -1,0 +1,80 @@
+"""What decides a tile's pixels and place, and whether an input is mapped."""
+
+from collections import abc
+from dataclasses import dataclass
+from pathlib import Path
+
+from medclf.core.errors import UsageError
+from medclf.core.settings import check_count, one_of, option
+from medclf.core.traits import StepSettings, Traits
+from medclf.core.window import Window, parse_window
+from medclf.ct.classes import parse_classes
+
+STUDY_WINDOWS: dict[str, Window] = {"high": (-400.0, 1400.0), "low": (-800.0, 1000.0)}
+LUNG_METHODS = ("whole", "study", "none")
+SIZES = range(8, 1025)
+SPACINGS_MM = (0.1, 10.0)
+
+
+def _window(given: str | Window) -> Window:
+    return STUDY_WINDOWS.get(str(given)) or parse_window(given)
+
+
+def _classes(given: str | abc.Mapping[int, str]) -> dict[int, str]:
+    return parse_classes(given) if given else {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tiling(StepSettings):
+    """The settings of `rois`. A model repeats them on a new scan."""
+
+    size: int = option(64, "A tile's side in pixels.", "N")
+    stride: int = option(None, "Pixels from tile to tile.", "N", shown="the size", measures=False)
+    purity: float = option(
+        0.8, "How much of a tile must be lung, or one class.", "SHARE", measures=False
+    )
+    classes: abc.Mapping[int, str] = option(
+        {},
+        "Names for mask values; 0 is the unlabelled lung.",
+        "1=NAME,...",
+        parse=_classes,
+        measures=False,
+    )
+    coordinates: Path | None = option(
+        None, "A table of tile centres: scan, slice, row, column, label.", "FILE", path=True
+    )
+    lungs: str = option("whole", "whole, study (a threshold at -800 HU), or none.", "HOW")
+    spacing: float | None = option(None, "Resample to pixels of this size.", "MM")
+    window: Window | None = option(
+        None, "8-bit tiles instead of HU: high, low or CENTRE,WIDTH.", "WINDOW", parse=_window
+    )
+    equalise: bool = option(
+        False, "Equalise each slice's histogram, in 8 bits.", flags=("--equalise", "--equalize")
+    )
+
+    def __post_init__(self) -> None:
+        if self.stride is None:
+            vars(self)["stride"] = self.size
+        if self.equalise and self.window is None:
+            vars(self)["window"] = STUDY_WINDOWS["high"]
+        one_of("--lungs", self.lungs, LUNG_METHODS)
+        check_count("--size", self.size, SIZES[0], SIZES[-1])
+        if self.stride < 1:
+            raise UsageError(f"--stride is {self.stride}; give 1 pixel or more.")
+        if not 0 < self.purity <= 1:
+            raise UsageError(f"--purity is {self.purity}; give a share above 0 and up to 1.")
+        low, high = SPACINGS_MM
+        if self.spacing is not None and not low <= self.spacing <= high:
+            raise UsageError(f"--spacing is {self.spacing}; give {low:g} to {high:g} millimetres.")
+
+    def traits(self) -> Traits:
+        """A scan's folder or mask is often named after the patient."""
+        methods = "Regions of interest were cut from CT scans"
+        return Traits(methods=methods, picture="grey", patch_size=self.size, hides_paths=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mapping(StepSettings):
+    """What `predict` is told of a picture that could be a slice of CT, or one large sample."""
+
+    map: bool | None = option(None, "Map the input as CT slices, or take each as one sample.")

@@ -1,0 +1,234 @@
+"""`rois`: scans to a folder of tiles with an index and a contact sheet."""
+
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from medclf.core.dataset import PATIENT_FROM
+from medclf.core.errors import InputError, UsageError, abridge
+from medclf.core.events import note, warn
+from medclf.core.options import Options
+from medclf.core.step import Run, Samples, Step
+from medclf.ct.cutting import COLUMNS, cut_scan
+from medclf.ct.figures import LUNG_COLOUR, Panel, colour_of, evenly, sheet
+from medclf.ct.recognition import scan_likeness
+from medclf.ct.settings import Tiling
+from medclf.io.batch import Result, Task, each, run_batch
+from medclf.io.cells import Source, source_path
+from medclf.io.collections import is_table
+from medclf.io.scan_labels import Points, pair_masks, read_points
+from medclf.io.scan_sets import ScanSet, file_name, read_scan_set
+from medclf.io.scan_tasks import failed_tasks, scan_task
+from medclf.io.tables import in_order
+
+SHEET_PANELS = 36
+SHEET_PAGES = 12
+PSEUDONYMS_SHOWN = 20
+
+
+class Rois(Step[Tiling, ScanSet]):
+    """Tiles lie every `stride` pixels, and are kept where they are pure enough."""
+
+    def open(self, source: Source, settings: Tiling, options: Options) -> ScanSet:
+        if settings.coordinates and options.mask:
+            raise UsageError(
+                "--coordinates and --mask each say where the tiles lie; give only one."
+            )
+        if (path := source_path(source)) is None or is_table(source):
+            raise InputError("`medclf rois` reads scans, not a table. Name their folder or file.")
+        return read_scan_set(path, options)
+
+    def freeze(self, samples: ScanSet, settings: Tiling, options: Options) -> Tiling:
+        if settings.classes and not options.mask:
+            raise UsageError("--classes names the values of a mask. Give --mask too.")
+        return settings
+
+    def apply(self, samples: ScanSet, settings: Tiling, run: Run) -> Samples:
+        options, table = run.options, settings.coordinates
+        points = read_points(table, samples, options) if table else None
+        tasks = _tasks(samples, options.mask, points)
+        facts = _facts(samples.rows, list(tasks), points.patients if points else {}, options)
+        cutting = _Cutting(run.folder, settings.size, settings.classes if options.mask else {})
+        everything = [*tasks.values(), *failed_tasks(samples.failures)]
+        for number, result in run_batch(each(cut_scan), everything, settings, run, title="Cutting"):
+            cutting.add(facts[number], result)
+        index = cutting.index(settings, options.mask is not None)
+        cutting.draw()
+        return Samples(index)
+
+    def takes(self, source: Source, settings: Tiling) -> bool:
+        """Scans, as opposed to tiles that were cut already."""
+        return scan_likeness(source, settings.size, sliced=True) != "sample"
+
+
+def _tasks(scans: ScanSet, mask: Path | None, points: Points | None) -> dict[int, Task]:
+    """A task for each scan that tiles are cut from, by the scan's number."""
+    work: dict[int, Mapping[str, Any]] = {at: {} for at in range(len(scans.sources))}
+    if mask:
+        work = {at: {"masks": masks} for at, masks in pair_masks(scans, mask).items()}
+    elif points:
+        work = {at: {"axes": points.axes, "points": own} for at, own in points.points.items()}
+    shown = max(3, SHEET_PANELS // len(work))
+    pictured = set(evenly(list(work), SHEET_PAGES * SHEET_PANELS // shown))
+    return {
+        at: scan_task(scans.sources[at], shown=shown if at in pictured else 0, **extra)
+        for at, extra in work.items()
+    }
+
+
+def _facts(
+    rows: pl.DataFrame, used: list[int], listed: dict[int, str], options: Options
+) -> list[Any]:
+    """The used scans' rows. `listed` are the patients of a table of coordinates, by scan."""
+    rows = rows[used]
+    pseudonymous = rows.filter(pl.col("meta_scan").str.starts_with("p-"))
+    for name, scan in pseudonymous.select("id", "meta_scan").head(PSEUDONYMS_SHOWN).rows():
+        note(f"{name} is called {scan}.")
+    if options.no_patients:
+        return rows.drop("id", "patient").to_dicts()
+    source = pl.col(PATIENT_FROM) if PATIENT_FROM in rows else pl.lit(None, pl.String)
+    stated = pl.lit(pl.Series([listed.get(at) for at in used], dtype=pl.String))
+    # The table does not overrule an option, and a pseudonym is never undone.
+    taken = stated.is_not_null() & ~source.is_in(["option", "header"]).fill_null(False)
+    rows = rows.with_columns(
+        pl.when(taken).then(stated).otherwise("patient").alias("patient"),
+        pl.when(taken)
+        .then(pl.lit("labels"))
+        .otherwise(source)
+        .fill_null("name")
+        .alias(PATIENT_FROM),
+    )
+    unknown = rows.filter(pl.col("patient").is_null())["id"]
+    if len(unknown) and len(rows) > 1:
+        warn(
+            f"{len(unknown):,} scan(s) or slice(s) name no patient and count as one each "
+            f"({abridge(unknown, 3)}). If some are of one patient, scores will be too high: use a "
+            "folder for each patient, --patient-pattern or --labels."
+        )
+    # A scan stands in for an unknown patient, to keep its tiles together.
+    return rows.with_columns(pl.col("patient").fill_null(pl.col("meta_scan"))).drop("id").to_dicts()
+
+
+class _Cutting:
+    """Writes each scan's tiles as they arrive, and gathers the index and the contact sheet."""
+
+    def __init__(self, folder: Path, size: int, classes: Mapping[int, str]) -> None:
+        self._folder, self._size, self._classes = folder, size, classes
+        self._names = list(dict.fromkeys(classes.values()))
+        self._frames: list[pl.DataFrame] = []
+        self._panels: list[Panel] = []
+        self._summaries: dict[str, Mapping[str, Any]] = {}
+
+    def add(self, facts: Mapping[str, Any], result: Result) -> None:
+        assert result.values is not None
+        summary, scan = result.rows[0], facts["meta_scan"]
+        tiles = dict(zip(COLUMNS, result.values.T, strict=True))
+        names = summary["names"] or [None]
+        if facts.get("label") and not self._classes and names in (["1"], [None]):
+            names = [facts["label"]]  # a mask of one region in a scan that has a class
+        self._names += [name for name in names if name and name not in self._names]
+        colours = np.array([0, *(self._names.index(name) + 1 if name else 0 for name in names)])
+        regions = tiles.pop("region").astype(int)
+        labels = [names[region - 1] for region in regions]
+
+        places = result.values[:, 1:4].astype(int).tolist()
+        folders = {
+            label: "/".join(file_name(part) for part in (label, facts.get("patient")) if part)
+            for label in labels
+        }
+        for folder in folders.values():
+            (self._folder / folder).mkdir(parents=True, exist_ok=True)
+        ids = [
+            f"{folders[label]}/{scan}_s{at:03}_r{row:03}_c{column:03}"
+            for label, (at, row, column) in zip(labels, places, strict=True)
+        ]
+        for name, data in zip(ids, result.files, strict=False):
+            (self._folder / f"{name}{summary['suffix']}").write_bytes(data)
+
+        self._summaries[scan] = summary | {"tiles": len(ids)}
+        frame = pl.DataFrame({"id": ids, "label": labels}, schema={"id": str, "label": str})
+        self._frames.append(
+            frame.with_columns(
+                (pl.col("id") + summary["suffix"]).alias("path"),
+                *(pl.lit(value).alias(name) for name, value in facts.items() if name != "label"),
+                *(
+                    pl.Series(f"meta_{name}", values, nan_to_null=True)
+                    for name, values in tiles.items()
+                ),
+                pl.lit(summary["spacing"] and summary["spacing"][1], pl.Float64).alias(
+                    "meta_spacing"
+                ),
+            )
+        )
+
+        height, width = summary["shape"]
+        for at, data in zip(summary["shown"], result.files[len(ids) :], strict=True):
+            levels, lung, tinted = np.frombuffer(data, np.uint8).reshape(summary["picture"])
+            boxes = [
+                (
+                    left / width,
+                    top / height,
+                    (left + self._size) / width,
+                    (top + self._size) / height,
+                    colour,
+                )
+                for (own, top, left), colour in zip(places, colours[regions].tolist(), strict=True)
+                if own == at
+            ]
+            caption = f"{scan}, slice {at}: {len(boxes)} tile(s)"
+            self._panels.append(
+                Panel(levels, lung, colours[tinted].astype(np.uint8), caption, boxes)
+            )
+
+    def index(self, settings: Tiling, masked: bool) -> pl.DataFrame:
+        """The rows of all tiles, once the user has been told what is amiss with them."""
+        summaries = self._summaries
+        unnamed = sorted({value for summary in summaries.values() for value in summary["unnamed"]})
+        if unnamed:
+            warn(
+                f"--classes does not name the mask value(s) {abridge(unnamed)}; they give no tiles."
+            )
+        index = pl.concat(self._frames, how="vertical_relaxed")
+        if index.is_empty():
+            raise InputError(
+                f"No tile of {self._size} pixels lies by {settings.purity:.0%} within "
+                + ("one class of the masks." if masked else "the lungs that were found.")
+                + " Lower --size, --stride or --purity"
+                + ("." if masked else ", or take the whole picture with --lungs none.")
+            )
+        if empty := [scan for scan, summary in summaries.items() if not summary["tiles"]]:
+            warn(f"{len(empty):,} scan(s) give no tile ({abridge(empty, 3)}).")
+        counts = Counter(index["label"].drop_nulls())
+        if missing := [name for name in self._names if name not in counts]:
+            warn(f"No tile is of the class(es) {abridge(missing)}. Lower --size or --purity.")
+        steps = [step for summary in summaries.values() for step in summary["spacing"] or ()]
+        if steps and max(steps) > 1.1 * min(steps):
+            warn(
+                f"Pixels measure {min(steps):.2f} to {max(steps):.2f} mm, and texture changes "
+                "with their size. --spacing resamples all scans to one."
+            )
+        shares = ", ".join(f"{name} {count:,}" for name, count in sorted(counts.items()))
+        people = f" of {index['patient'].n_unique():,} patient(s)" if "patient" in index else ""
+        note(
+            f"{len(index):,} tiles from {len(summaries) - len(empty):,} scan(s)"
+            f"{people}{shares and ': '}{shares}."
+        )
+        index = index.with_columns(
+            pl.col("meta_slice", "meta_row", "meta_column").cast(pl.Int32),
+            pl.col("meta_position", "meta_purity").round(3),
+        )
+        return in_order(index if counts else index.drop("label"))
+
+    def draw(self) -> None:
+        """Write the contact sheet, on several pages if there are many scans."""
+        outlined = not all(panel.lung.all() for panel in self._panels)
+        legend = [("lung outline", LUNG_COLOUR)] * outlined
+        legend += [(name, colour_of(at)) for at, name in enumerate(self._names, start=1)]
+        for page, start in enumerate(range(0, len(self._panels), SHEET_PANELS), start=1):
+            panels = self._panels[start : start + SHEET_PANELS]
+            name = f"contact_sheet_{page}.png" if start else "contact_sheet.png"
+            (self._folder / name).write_bytes(sheet(panels, legend, 6 if len(panels) > 20 else 5))

@@ -1,1 +1,0 @@
-"""Sample data for each kind of study, and the pipelines run on it."""

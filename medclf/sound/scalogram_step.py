@@ -1,0 +1,116 @@
+"""`scalogram`: recordings to pictures of their segments, with an index."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from medclf.core.events import note, progress
+from medclf.core.options import Options
+from medclf.core.settings import one_of
+from medclf.core.step import Run, Samples
+from medclf.io.batch import Facts
+from medclf.io.scalograms import COLOUR_MAPS, encode
+from medclf.sound.batch import Segment, SoundStep, analyse, describing, imfs_of, signals
+from medclf.sound.conditioning import RATE, Signal
+from medclf.sound.decomposition import NONE, choose
+from medclf.sound.recordings import Recordings
+from medclf.sound.segments import TASKS, seconds_shown
+from medclf.sound.settings import ScalogramSettings
+from medclf.sound.transform import picture
+
+PLOTS = 12
+CONVENTIONAL_TASKS = ("abnormal",)  # where networks clearly do better than on the hybrid picture
+_NAME_CHARACTERS = 60
+
+
+class Scalograms(SoundStep[ScalogramSettings]):
+    """A picture of each segment, and on request figures for people under `plots/`."""
+
+    def freeze(
+        self, samples: Recordings, settings: ScalogramSettings, options: Options
+    ) -> ScalogramSettings:
+        one_of("--colormap", settings.colormap, COLOUR_MAPS)
+        frozen = super().freeze(samples, settings, options)
+        if frozen.task in CONVENTIONAL_TASKS and not (settings.decomposition or settings.sifts):
+            return replace(frozen, decomposition=NONE)
+        return frozen
+
+    def apply(self, samples: Recordings, settings: ScalogramSettings, run: Run) -> Samples:
+        segments = _write_pictures(samples, settings, run)
+        if settings.plot or settings.plots:
+            shown = _of_each_class(segments, settings.plots or PLOTS)
+            _write_plots(samples, shown, settings, run.folder / "plots")
+        classes = Counter(filter(None, (segment.span.label for segment in segments)))
+        counts = ", ".join(f"{count:,} {name}" for name, count in classes.most_common(10))
+        note(f"{len(segments):,} scalogram(s){counts and ': '}{counts}.")
+        return Samples(describing(samples, segments))
+
+
+def draw_segment(signal: Signal, settings: ScalogramSettings) -> tuple[Facts, bytes]:
+    """The IMF chosen for a conditioned signal, and the PNG of its scalogram."""
+    wave, number, correlation = choose(signal, imfs_of(signal, settings))
+    seconds = seconds_shown(len(signal) / RATE, TASKS[settings.task], settings.seconds)
+    levels = picture(wave, band=settings.band, wavelet=settings.wavelet, seconds=seconds)
+    facts: Facts = {
+        "meta_imf": number,
+        "meta_imf_correlation": correlation and round(correlation, 4),
+    }
+    return facts, encode(levels, one_of("--colormap", settings.colormap, COLOUR_MAPS))
+
+
+def _write_pictures(recordings: Recordings, settings: ScalogramSettings, run: Run) -> list[Segment]:
+    segments, uses = [], Counter[str]()
+    for segment, png in analyse(draw_segment, recordings, settings, run, title="Scalograms"):
+        stem = re.sub(r"[^\w.-]+", "_", segment.facts["id"].rpartition("/")[2])
+        stem = stem[-_NAME_CHARACTERS:].lstrip("._-")
+        uses[stem.casefold()] += 1
+        count = uses[stem.casefold()]
+        name = f"{stem}~{count}.png" if count > 1 else f"{stem}.png"
+        (run.folder / name).write_bytes(png)
+        segments.append(replace(segment, facts={**segment.facts, "path": name}))
+    return segments
+
+
+def _of_each_class(segments: Sequence[Segment], count: int) -> list[Segment]:
+    """Segments taken from each class in turn, and from as many recordings as can be."""
+    in_recording, in_class = Counter[tuple[int, str | None]](), Counter[tuple[int, str | None]]()
+    ranks = []
+    for segment in segments:
+        label = segment.span.label
+        in_recording[segment.row, label] += 1
+        turn = in_recording[segment.row, label]
+        in_class[turn, label] += 1
+        ranks.append((turn, in_class[turn, label]))
+    return [segments[i] for i in sorted(range(len(segments)), key=ranks.__getitem__)[:count]]
+
+
+def _write_plots(
+    recordings: Recordings,
+    segments: Sequence[Segment],
+    settings: ScalogramSettings,
+    folder: Path,
+) -> None:
+    from medclf.sound.figures import segment_figure
+
+    folder.mkdir()
+    if settings.decomposition == NONE:  # the figure compares the two kinds all the same
+        settings = replace(settings, decomposition="emd")
+    with progress("Figures", len(segments)) as advance:
+        for segment in segments:
+            start, end, label = segment.span
+            path = Path(recordings.rows["path"][segment.row])
+            (signal,) = signals(path, [(start, end)], settings.band)
+            figure = segment_figure(
+                signal,
+                imfs_of(signal, settings),
+                title=": ".join(filter(None, (segment.facts["meta_recording"], label))),
+                start=start,
+                band=settings.band,
+                wavelet=settings.wavelet,
+                colours=settings.colormap,
+            )
+            (folder / segment.facts["path"]).write_bytes(figure)
+            advance(1)
+    note(f"{len(segments):,} figure(s) are in the folder {folder.name}.")

@@ -5,6 +5,7 @@ from typing import Any, TypeVar, overload
 
 import numba
 from numba.core import event
+from numba.extending import is_jitted
 
 from medclf.core.events import note
 
@@ -16,17 +17,13 @@ class _Announcer(event.Listener):
 
     said = False
 
-    def on_start(self, happening: Any) -> None:
-        ours = happening.data["dispatcher"].py_func.__module__.startswith("medclf.")
-        if ours and not self.said:
-            self.said = True
+    def on_start(self, _: event.Event) -> None:
+        if not _Announcer.said:
+            _Announcer.said = True
             note("Compiling for this machine, which takes some seconds. Later runs start at once.")
 
-    def on_end(self, happening: Any) -> None:
+    def on_end(self, _: event.Event) -> None:
         """Nothing is left to say."""
-
-
-event.register("numba:compile", _Announcer())
 
 
 @overload
@@ -38,8 +35,12 @@ def kernel(function: Any = None, /, **flags: Any) -> Any:
 
     def compile_lazily(loop: Any) -> Any:
         try:
-            return numba.njit(loop, cache=True, nogil=True, **flags)
+            compiled = numba.njit(loop, cache=True, nogil=True, **flags)
         except RuntimeError:  # neither the installation nor the user's cache can be written
-            return numba.njit(loop, nogil=True, **flags)
+            compiled = numba.njit(loop, nogil=True, **flags)
+        if is_jitted(compiled):  # numba's listeners are global, so ours stays only while needed
+            listening = event.install_listener("numba:compile", _Announcer())
+            compiled.compile = listening(compiled.compile)
+        return compiled
 
     return compile_lazily if function is None else compile_lazily(function)

@@ -1,6 +1,5 @@
 """One DICOM file: its header, and its pixels in their true unit."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -9,21 +8,18 @@ import pydicom
 from numpy.typing import NDArray
 from pydicom import uid
 from pydicom.dataset import Dataset
-from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.processing import apply_color_lut
 
 from medclf.core.errors import InputError
 from medclf.core.window import AIR, Grey
-from medclf.io.dicom_codecs import CODECS, PLUGIN
+from medclf.io.dicom_codecs import decoder_for
 from medclf.io.pixels import by_type, check_size, hounsfield, luma
-from medclf.io.pseudonyms import pseudonym as pseudonym
 
 OTHER_MODALITIES = frozenset({"MR", "PT", "NM", "US", "CR", "DX", "MG", "XA", "RF", "RTDOSE"})
 
 
 def open_dicom(path: Path, *, pixels: bool = True) -> Dataset:
     """Parse a file, with or without the standard's preamble. Call it inside `reading`."""
-    warnings.filterwarnings("ignore", module="pydicom")  # real headers break many small rules
     dataset = pydicom.dcmread(path, stop_before_pixels=not pixels, force=True)
     if "TransferSyntaxUID" not in dataset.file_meta:
         implicit, little = dataset.original_encoding
@@ -59,16 +55,14 @@ def stored_pixels(path: Path, dataset: Dataset, frame: int = 0) -> NDArray[Any]:
             "that was cut short). Leave it out, or export it again."
         )
     check_size(path, dataset.Rows, dataset.Columns, frame_count(dataset))
-    syntax = dataset.file_meta.TransferSyntaxUID
-    plugin = PLUGIN if syntax in CODECS else ""
-    return get_decoder(syntax).as_array(dataset, index=frame, decoding_plugin=plugin)[0]
+    return decoder_for(dataset.file_meta.TransferSyntaxUID).as_array(dataset, index=frame)[0]
 
 
 def frame_grey(path: Path, dataset: Dataset, frame: int = 0) -> Grey:
     """One frame in its unit.
 
     MONOCHROME1 says how to show values, not what they are: Hounsfield units stay as the
-    rescale gives them, and only pixels without a unit are turned so that bright is high.
+    rescale gives them, and only pixels without a unit are inverted so that bright is high.
     """
     stored = stored_pixels(path, dataset, frame)
     photometric = dataset.PhotometricInterpretation

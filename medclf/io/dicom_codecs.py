@@ -4,12 +4,12 @@ Of pydicom's own plug-ins for lossless JPEG, the usual compression of archived C
 under the GPL and the other can end the process on a damaged file.
 """
 
+from functools import cache
+
 import imagecodecs
 from pydicom import uid
-from pydicom.pixels.decoders.base import DecodeRunner, get_decoder
-from pydicom.pixels.utils import _get_jpg_parameters
+from pydicom.pixels.decoders.base import Decoder, DecodeRunner, get_decoder
 
-PLUGIN = "medclf"
 CODECS = {
     **dict.fromkeys(uid.JPEGTransferSyntaxes, "jpeg8_decode"),
     **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "jpegls_decode"),
@@ -18,7 +18,17 @@ CODECS = {
         "jpeg2k_decode",
     ),
 }
-DECODER_DEPENDENCIES = dict.fromkeys(CODECS, ("imagecodecs",))
+_START_OF_FRAME = {*range(0xC0, 0xD0), 0xF7} - {0xC4, 0xC8, 0xCC}  # markers of JPEG and JPEG-LS
+
+
+@cache
+def decoder_for(syntax: uid.UID) -> Decoder:
+    """The decoder of a transfer syntax. pydicom's shared decoders do not get the plug-in."""
+    if syntax not in CODECS:
+        return get_decoder(syntax)
+    decoder = Decoder(syntax)
+    decoder.add_plugin("imagecodecs", (__name__, "decode_frame"))
+    return decoder
 
 
 def is_available(syntax: str) -> bool:
@@ -30,9 +40,9 @@ def decode_frame(source: bytes, runner: DecodeRunner) -> bytes:
     """Decode one frame, once it is known to be complete and of the size that was checked."""
     if b"\xff\xd9" not in source[-16:]:
         raise ValueError("the compressed pixels are cut short")
-    if _frame_shape(source) != (runner.rows, runner.columns):
-        raise ValueError("the compressed pixels are not of the size in the header")
     codec = CODECS[runner.transfer_syntax]
+    if _frame_shape(source, codec) != (runner.rows, runner.columns):
+        raise ValueError("the compressed pixels are not of the size in the header")
     # JPEG takes three channels for YCbCr unless it is told otherwise.
     as_rgb = codec == "jpeg8_decode" and runner.photometric_interpretation == "RGB"
     hints = {"colorspace": "RGB", "outcolorspace": "RGB"} if as_rgb else {}
@@ -44,14 +54,16 @@ def decode_frame(source: bytes, runner: DecodeRunner) -> bytes:
     return bytes(pixels.tobytes())
 
 
-def _frame_shape(source: bytes) -> tuple[int, int]:
-    start = source.find(b"\xff\x4f\xff\x51", 0, 4096)  # JPEG 2000: codestream, then its size
-    if start < 0:
-        frame = _get_jpg_parameters(source)
-        return frame["height"], frame["width"]
-    width, height = (int.from_bytes(source[start + at : start + at + 4]) for at in (8, 12))
-    return height, width
+def _frame_shape(source: bytes, codec: str) -> tuple[int, int]:
+    """The rows and columns that the compressed stream itself states."""
 
+    def number(at: int, size: int) -> int:
+        return int.from_bytes(source[at : at + size])
 
-for _syntax in CODECS:
-    get_decoder(_syntax).add_plugin(PLUGIN, (__name__, "decode_frame"))
+    if codec == "jpeg2k_decode":  # the size follows the codestream's start
+        at = source.index(b"\xff\x4f\xff\x51", 0, 4096)
+        return number(at + 12, 4), number(at + 8, 4)
+    at = 2
+    while source[at + 1] not in _START_OF_FRAME:  # skip a fill byte, or a whole segment
+        at += 1 if source[at + 1] == 0xFF else 2 + number(at + 2, 2)
+    return number(at + 5, 2), number(at + 7, 2)

@@ -6,7 +6,6 @@ Each decoder is imported when the first file needs it.
 
 import io
 import re
-import warnings
 from collections.abc import Callable
 from functools import lru_cache
 from operator import add
@@ -18,7 +17,7 @@ from numpy.typing import NDArray
 
 from medclf.core.errors import InputError
 from medclf.core.window import Grey, Window, to_8bit
-from medclf.io.pixels import by_type, check_size, luma, reading
+from medclf.io.pixels import by_type, check_size, colour_numbers, luma, reading
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -113,7 +112,7 @@ def read_mask(path: Path) -> NDArray[np.int32]:
     if values.ndim == 3:
         colours = values[:, :, : 3 if values.shape[2] > 2 else 1].astype(np.int32)
         is_grey = (colours == colours[:, :, :1]).all()
-        values = colours[:, :, 0] if is_grey else colours @ np.array([1 << 16, 1 << 8, 1])
+        values = colours[:, :, 0] if is_grey else colour_numbers(colours)
     return whole_labels(path, values)
 
 
@@ -182,7 +181,6 @@ def _known_format(path: Path) -> str:
 def _open_with_pillow(path: Path) -> "Image":
     from PIL import Image, UnidentifiedImageError
 
-    warnings.filterwarnings("ignore", module="PIL")  # damaged EXIF; its own, higher, size limit
     try:
         image = Image.open(io.BytesIO(path.read_bytes()), formats=("JPEG", "PNG", "BMP", "TIFF"))
     except UnidentifiedImageError:
@@ -245,11 +243,18 @@ def _decode_tiff(path: Path, *, indices: bool = False) -> NDArray[Any]:
 
 
 def _decode_nifti(path: Path, *, indices: bool = False) -> NDArray[Any]:
-    from medclf.io.nifti import read_plane
+    from medclf.io.nifti import open_nifti
 
-    return read_plane(path)
+    grid, slices = open_nifti(path)
+    if min(grid.extent) > 1:
+        raise InputError(
+            f"{path}: is a volume of {'x'.join(map(str, grid.extent))} voxels, not one image. "
+            "Cut it into patches with `medclf rois`."
+        )
+    return next(slices)
 
 
+# With `indices`, a palette image gives its indices and no image is inverted, as a mask needs.
 _DECODERS: dict[str, Callable[..., NDArray[Any]]] = {
     "PNG": _decode_png,
     "JPEG": _decode_with_pillow,

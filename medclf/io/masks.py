@@ -81,10 +81,8 @@ def read_labels(path: Path, grid: Grid, image: Path | str) -> NDArray[np.unsigne
     if own.affine is None:
         return picture[None].astype(np.min_scalar_type(picture.max()))
 
-    from medclf.io import nifti
+    from medclf.io.nifti import open_nifti
 
     with reading(path, "NIfTI file"):
-        volume = nifti.open_nifti(path)
-        stored = own.to_axial(nifti.stored_voxels(volume))
-        planes = (whole_labels(path, nifti.scaled(volume, plane)) for plane in stored)
+        planes = (whole_labels(path, plane) for plane in open_nifti(path)[1])
         return np.stack([plane.astype(np.min_scalar_type(plane.max())) for plane in planes])

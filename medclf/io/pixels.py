@@ -1,6 +1,5 @@
 """What every image format shares: size limits, units, and one message for a damaged file."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,22 +10,20 @@ from numpy.typing import NDArray
 
 from medclf.core.errors import InputError
 from medclf.core.window import AIR, Grey
+from medclf.io.silence import decoders_silenced
 
 MAX_PIXELS = 64_000_000
 MAX_VOXELS = 1_100_000_000
 PADDING_BELOW = -1500
 """Noise takes air a little under -1024 HU; only padding (-2000, -2048, -3024) lies this low."""
 
-# The decoders log their doubts about a file. What stops the reading is reported as an InputError.
-for _library in ("imagecodecs", "tifffile", "nibabel.global", "PIL.TiffImagePlugin"):
-    logging.getLogger(_library).disabled = True
-
 
 @contextmanager
 def reading(path: Path, kind: str) -> Iterator[None]:
     """Turn whatever goes wrong while decoding ``path`` into an InputError that names it."""
     try:
-        yield
+        with decoders_silenced():
+            yield
     except InputError:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
@@ -68,6 +65,11 @@ def luma(pixels: NDArray[Any]) -> NDArray[Any]:
         return pixels[:, :, 0]
     grey: NDArray[Any] = pixels[:, :, :3] @ np.array([299.0, 587.0, 114.0]) / 1000
     return (grey if pixels.dtype.kind == "f" else np.rint(grey)).astype(pixels.dtype)
+
+
+def colour_numbers(rgb: NDArray[Any]) -> NDArray[np.int64]:
+    """Each colour of (..., 3) as the number 0xRRGGBB."""
+    return rgb @ np.array([1 << 16, 1 << 8, 1])
 
 
 def hounsfield(path: Path, values: NDArray[Any]) -> Grey:

@@ -59,7 +59,7 @@ def find_scans(root: Path, files: Sequence[Path]) -> tuple[list[Source], dict[Pa
             failures[path] = str(error)
     if dicoms:
         sources += _series(root, dicoms, failures)
-    return _named_apart(sorted(sources, key=lambda source: source.name)), failures
+    return _with_unique_names(sorted(sources, key=lambda source: source.name)), failures
 
 
 def _series(root: Path, paths: list[Path], failures: dict[Path, str]) -> list[Source]:
@@ -99,7 +99,7 @@ def _series_name(root: Path, files: Sequence[Path]) -> str:
     return root.resolve().name if shared == root else shared.relative_to(root).as_posix()
 
 
-def _named_apart(sources: list[Source]) -> list[Source]:
+def _with_unique_names(sources: list[Source]) -> list[Source]:
     """Number the scans that share a name, such as the series of one folder: a, a#2, a#3."""
     seen: Counter[str] = Counter()
     named = []
@@ -111,7 +111,7 @@ def _named_apart(sources: list[Source]) -> list[Source]:
 
 
 def shape_of_first(files: Sequence[Path]) -> tuple[int, ...]:
-    """The slices among these files, rows and columns of the first one's scan, mostly by headers."""
+    """Slices, rows and columns of the first file's scan; of a series, only these files count."""
     if not files:
         return 0, 0, 0
     if image_format(files[0]) == "DICOM":
@@ -128,10 +128,10 @@ def nifti_grid(path: Path) -> Grid | None:
     """The grid of a NIfTI file, from its header; None for any other file."""
     if not path.name.lower().endswith(NIFTI_SUFFIXES):
         return None
-    from medclf.io import nifti
+    from medclf.io.nifti import open_nifti
 
     with reading(path, "NIfTI file"):
-        return nifti.grid_of(nifti.open_nifti(path))
+        return open_nifti(path)[0]
 
 
 def read_scan(source: Source | Path) -> Scan:
@@ -147,14 +147,11 @@ def read_scan(source: Source | Path) -> Scan:
         pixels, unit = read_grey(path)
         return Scan(pixels[None], unit, Grid((pixels.shape[1], pixels.shape[0], 1)))
 
-    from medclf.io import nifti
+    from medclf.io.nifti import open_nifti
 
     with reading(path, "NIfTI file"):
-        image = nifti.open_nifti(path)
-        grid = nifti.grid_of(image)
-        stored = grid.to_axial(nifti.stored_voxels(image))
-        slices = (by_type(path, nifti.scaled(image, plane)) for plane in stored)
-        return Scan(*_stack(path, slices, len(stored)), grid)
+        grid, slices = open_nifti(path)
+        return Scan(*_stack(path, (by_type(path, plane) for plane in slices), grid.shape[0]), grid)
 
 
 def _dicom_slices(source: Source) -> Iterator[Grey]:

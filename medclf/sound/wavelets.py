@@ -1,6 +1,5 @@
 """Frequency responses of continuous wavelets: Morse's, and those of PyWavelets."""
 
-import warnings
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -46,9 +45,10 @@ def _measured_gains(wavelet: str) -> NDArray[np.float64]:
     import pywt
 
     try:
-        with warnings.catch_warnings(action="error"):  # a family named without its parameters
-            shape, _ = pywt.ContinuousWavelet(wavelet).wavefun(length=2**12)
-    except (ValueError, TypeError, Warning) as error:
+        if wavelet.lower() in ("cmor", "shan", "fbsp"):  # PyWavelets would warn, and pick numbers
+            raise ValueError("the family needs its parameters")
+        shape, _ = pywt.ContinuousWavelet(wavelet).wavefun(length=2**12)
+    except (ValueError, TypeError) as error:
         raise UsageError(
             f"--wavelet {wavelet!r} is not known. Use morse, morl, mexh, gaus1 to gaus8, cgau1 to "
             "cgau8, or cmorB-C, shanB-C or fbspM-B-C with numbers, such as cmor1.5-1.0."

@@ -1,3 +1,5 @@
+import hashlib
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -111,6 +113,17 @@ def test_levels_come_back_from_a_png_exactly(tmp_path, colours):
         image.convert("RGB").save(tmp_path / "rgb.png")
     for name in ("a.png", "rgb.png"):
         np.testing.assert_array_equal(read_levels(tmp_path / name), levels)
+
+
+def test_the_colours_are_those_of_stored_scalograms_and_networks():
+    digests = {name: hashlib.sha256(rgb).hexdigest()[:12] for name, rgb in COLOUR_MAPS.items()}
+    assert digests == {
+        "viridis": "f3633a8fab59",
+        "hsv": "d7a83606339a",
+        "jet": "a88099df8cb7",
+        "hot": "98cd4105cf01",
+        "gray": "72432263dbfe",
+    }
 
 
 def test_a_picture_of_other_colours_is_no_scalogram(tmp_path):

@@ -8,7 +8,7 @@ from medclf.core.folds import Split
 from medclf.core.metrics import Floats, Ints, ratio
 
 _BINS = 512
-_LEAST_MASS = 0.1  # of one class, in an interval
+_MIN_WEIGHT = 0.1  # of an interval, where each class weighs 1 in all
 _SCREENED_ROWS = 3000
 
 
@@ -45,8 +45,8 @@ def _merge_neighbours(shares: Floats) -> Floats:
     places, cuts = np.arange(len(shares)), np.array([0, len(shares)])
 
     def purity(totals: Floats) -> Floats:
-        mass = totals.sum(axis=1)
-        return (totals**2).sum(axis=1) / np.where(mass >= _LEAST_MASS, mass, np.nan)
+        weight = totals.sum(axis=1)
+        return (totals**2).sum(axis=1) / np.where(weight >= _MIN_WEIGHT, weight, np.nan)
 
     while True:
         interval = np.searchsorted(cuts, places, side="right")
@@ -54,7 +54,8 @@ def _merge_neighbours(shares: Floats) -> Floats:
         gains = np.nan_to_num(purity(left) + purity(right) - purity(left + right))
         if len(cuts) > 2 * shares.shape[1] or gains.max() < 1e-9:
             return left + right
-        best = np.flatnonzero(gains >= gains.max() - 1e-12)  # all of a gap between training values
+        # All cuts between two training values gain the same: take the middle one.
+        best = np.flatnonzero(gains >= gains.max() - 1e-12)
         first_gap = best[best - best[0] == np.arange(len(best))]
         cuts = np.union1d(cuts, first_gap[len(first_gap) // 2])
 

@@ -31,11 +31,11 @@ def _swapped_differences(
     random = np.random.default_rng([resampler.seed, 2])
     swaps = random.integers(2, size=(1 + REPLICATES, resampler.count)).astype(float)
     swaps[0] = 0
-    given = [weighted(swaps, scores.sums) for scores in candidates]
-    kept = [s.sums.sum(axis=1, keepdims=True) - g for s, g in zip(candidates, given, strict=True)]
+    swapped = [weighted(swaps, scores.sums) for scores in candidates]
+    totals = [scores.sums.sum(axis=1, keepdims=True) for scores in candidates]
 
     def mixed(first: int, second: int) -> Floats:
-        return outcome.headline(metric, Tally(*(kept[first] + given[second])))
+        return outcome.headline(metric, Tally(*(totals[first] - swapped[first] + swapped[second])))
 
     return {
         (a, b): np.nan_to_num(np.abs(mixed(a, b) - mixed(b, a)))
@@ -91,7 +91,7 @@ def score_of_picking(candidates: Sequence[Scores], metric: str) -> Estimate:
         [outcome.headline(metric, Tally(*weighted(left_out, s.sums))) for s in candidates]
     )
     winners = np.nan_to_num(drawn, nan=-np.inf).argmax(axis=0)
-    # A class can be absent from those left out, so compare with the overall winner on the same.
+    # The left-out patients may lack a class, so the overall winner is scored on them as well.
     losses = unseen[winners[0]] - unseen[winners[1:], np.arange(REPLICATES)]
     losses = losses[np.isfinite(losses)]
     optimism = max(float(losses.mean()), 0.0) if losses.size else 0.0

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from medclf.assess.intervals import Resampler, bounds
 from medclf.core.metrics import Floats, ratio
 
-_STEPS = 60  # thresholds taken from each side of a class
+_STEPS = 60  # thresholds from the scores of a class, and as many from those of the rest
 _BAND_REPLICATES = 400
 _CALIBRATION_BINS = 10
 
@@ -35,32 +35,32 @@ def _above(
     return members.cumsum(axis=1)[:, ::-1], others.cumsum(axis=1)[:, ::-1]
 
 
-def _at(grid: Floats, x: Floats, y: Floats) -> Floats:
+def _interpolate(grid: Floats, x: Floats, y: Floats) -> Floats:
     """Read each replicate's curve (a row of `x` and `y`) at the same positions."""
-    return np.array([np.interp(grid, across, up) for across, up in zip(x, y, strict=True)])
+    return np.array([np.interp(grid, xs, ys) for xs, ys in zip(x, y, strict=True)])
 
 
 def discrimination(
     member: NDArray[np.bool_], score: Floats, resampler: Resampler
 ) -> tuple[Curve, Curve]:
-    """The ROC and the precision-recall curve of one class, which must have both sides."""
+    """The ROC and the precision-recall curve of one class, given samples both in and out of it."""
     shares = np.linspace(0, 1, _STEPS)
     cuts = [np.quantile(score[side], shares, method="nearest") for side in (member, ~member)]
     thresholds = np.unique(np.concatenate([*cuts, [np.inf]]))
-    hits, alarms = (counts[:, ::-1] for counts in _above(member, score, thresholds, resampler))
-    recall, fall_out = ratio(hits, hits[:, -1:]), ratio(alarms, alarms[:, -1:])
+    tp, fp = (counts[:, ::-1] for counts in _above(member, score, thresholds, resampler))
+    recall, fall_out = ratio(tp, tp[:, -1:]), ratio(fp, fp[:, -1:])
     patients = resampler.patients_in(member.astype(np.int64), 2)[1]
 
     # Where the curve rises straight up, the band at that fall-out spans the whole rise.
-    low = bounds(_at(fall_out[0] - 1e-9, fall_out, recall), patients)[1]
-    high = bounds(_at(fall_out[0] + 1e-9, fall_out, recall), patients)[2]
+    low = bounds(_interpolate(fall_out[0] - 1e-9, fall_out, recall), patients)[1]
+    high = bounds(_interpolate(fall_out[0] + 1e-9, fall_out, recall), patients)[2]
     roc = Curve(fall_out[0], recall[0], low, high)
 
-    precision = ratio(hits, hits + alarms)
-    read = _at(recall[0, 1:], recall, np.nan_to_num(precision, nan=1.0))
-    read[0] = precision[0, 1:]
-    called = np.maximum(patients * recall[0, 1:], 1)
-    return roc, Curve(recall[0, 1:], *bounds(read, called))
+    precision = ratio(tp, tp + fp)
+    interpolated = _interpolate(recall[0, 1:], recall, np.nan_to_num(precision, nan=1.0))
+    interpolated[0] = precision[0, 1:]
+    true_positives = np.maximum(patients * recall[0, 1:], 1)
+    return roc, Curve(recall[0, 1:], *bounds(interpolated, true_positives))
 
 
 def calibration(event: NDArray[np.bool_], probability: Floats, resampler: Resampler) -> Curve:
@@ -84,11 +84,11 @@ def trade_off(
 ) -> tuple[Curve, Curve]:
     """Sensitivity and specificity at each threshold."""
     thresholds = np.arange(101) / 100
-    hits, alarms = _above(member, probability, thresholds, resampler)
+    tp, fp = _above(member, probability, thresholds, resampler)
     others, members = resampler.patients_in(member.astype(np.int64), 2)
     return (
-        Curve(thresholds, *bounds(ratio(hits, hits[:, :1]), members)),
-        Curve(thresholds, *bounds(1 - ratio(alarms, alarms[:, :1]), others)),
+        Curve(thresholds, *bounds(ratio(tp, tp[:, :1]), members)),
+        Curve(thresholds, *bounds(1 - ratio(fp, fp[:, :1]), others)),
     )
 
 
@@ -100,8 +100,8 @@ def net_benefit(
     Net benefit at threshold t is (TP - FP t / (1 - t)) / n (Vickers and Elkin, 2006).
     """
     thresholds = np.arange(96) / 100
-    hits, alarms = _above(member, probability, thresholds, resampler)
+    tp, fp = _above(member, probability, thresholds, resampler)
     odds = thresholds / (1 - thresholds)
-    benefit = (hits - alarms * odds) / (hits + alarms)[:, :1]
+    benefit = (tp - fp * odds) / (tp + fp)[:, :1]
     low, high = np.quantile(benefit[1:], [0.025, 0.975], axis=0)
     return Curve(thresholds, benefit[0], low, high), member.mean() - (1 - member.mean()) * odds

@@ -21,7 +21,7 @@ from medclf.core.metrics import Floats, Ints, ratio
 REPLICATES = 2000
 MAX_UNITS = 1000
 # These two were set by simulation, as in benchmarks/accuracy_intervals.py.
-_DOUBT = 0.15  # in patients
+_PRIOR_PATIENTS = 0.15
 CROSSED_VARIANCE = 1.3
 
 
@@ -47,8 +47,8 @@ class Estimate:
 class Resampler:
     """Bootstrap samples of patients, shared by everything that is scored on the same rows.
 
-    `groups` (n,) numbers each row's patient. Beyond `MAX_UNITS` patients they are dealt at random
-    into that many units, which leaves variances unbiased and makes the cost independent of n.
+    `groups` (n,) numbers each row's patient. Beyond `MAX_UNITS` patients they are grouped at
+    random into that many units, which keeps variances unbiased and the cost independent of n.
 
     In `crossed` folds each tested patient also trains the models that test the others, so their
     errors are correlated. Fewer units are then drawn, which raises the variance to match.
@@ -109,15 +109,16 @@ def bounds(replicates: Floats, patients: ArrayLike, *, floor: float = 0.0) -> Fl
     mean = ratio(np.nansum(shares[1:], axis=0), drawn)
     variance = ratio(np.nansum((shares[1:] - mean) ** 2, axis=0), drawn)
     patients = np.maximum(np.asarray(patients, dtype=float), 1)
-    # Few errors say little of how errors cluster, so near 0 and 1 the size tends to the patients.
-    doubt = _DOUBT / (patients * (1 + patients * np.minimum(p, 1 - p)))
-    size = (p * (1 - p) + doubt) / (variance + doubt / patients)
+    # Near 0 and 1 the variance rests on few errors, so a prior takes the effective sample size
+    # towards the number of patients.
+    prior = _PRIOR_PATIENTS / (patients * (1 + patients * np.minimum(p, 1 - p)))
+    size = (p * (1 - p) + prior) / (variance + prior / patients)
     quantile = stdtrit(np.maximum(patients - 1, 1), 0.975)
-    # A size of one sample a patient, or less, is no estimate that needs Student's allowance.
-    pull = np.minimum(quantile**2 / size, 1.96**2 / np.minimum(size, patients))
-    pull = np.where(variance > 1e-18, pull, 1.96**2 / patients)
-    centre, half = p + pull / 2, np.sqrt(pull * p * (1 - p) + pull**2 / 4)
-    low, high = np.clip([centre - half, centre + half] / (1 + pull), 0, 1)
+    # Wilson's z² / n with Student's t, but never wider than z gives with one sample a patient.
+    shrinkage = np.minimum(quantile**2 / size, 1.96**2 / np.minimum(size, patients))
+    shrinkage = np.where(variance > 1e-18, shrinkage, 1.96**2 / patients)
+    centre, half = p + shrinkage / 2, np.sqrt(shrinkage * p * (1 - p) + shrinkage**2 / 4)
+    low, high = np.clip([centre - half, centre + half] / (1 + shrinkage), 0, 1)
     scaled = floor + (1 - floor) * np.array([p, np.minimum(low, p), np.maximum(high, p)])
     return np.asarray(scaled.round(12) + 0.0)  # the sum turns -0.0 into 0.0
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from medclf.assess.pooling import class_counts
 from medclf.assess.scoring import class_numbers
 from medclf.core import events
 from medclf.core.dataset import Dataset
+from medclf.core.folds import class_counts
 from medclf.core.metrics import Ints
 
 MAX_PERMUTATIONS = 10_000
@@ -23,7 +23,7 @@ class Permutation:
 
 
 def shuffled_rows(truth: Ints, groups: Ints, random: np.random.Generator) -> Ints:
-    """For each row, the row whose label it takes when labels mean nothing.
+    """For each row, the row whose label it takes under the null hypothesis.
 
     Patients with one label exchange it with each other. A patient with several has them shuffled
     among their own rows.

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from medclf.core.classes import NORMAL_NAMES
+from medclf.core.folds import class_counts
 from medclf.core.metrics import Floats, Ints
 
 LEVELS = {"recording": "meta_recording", "patient": "patient"}
@@ -21,12 +22,6 @@ def normal_class(classes: Sequence[str], positive: str | None = None) -> int | N
     if positive is not None and len(classes) == 2:
         return 1 - list(classes).index(positive)
     return next((i for i, name in enumerate(classes) if name.lower() in NORMAL_NAMES), None)
-
-
-def class_counts(truth: Ints, units: Ints, classes: int) -> Ints:
-    """Count each unit's samples by class: shape (units, classes). Units count from 0."""
-    cells = (int(units.max()) + 1) * classes
-    return np.bincount(units * classes + truth, minlength=cells).reshape(-1, classes)
 
 
 def labels_vary(truth: Ints, units: Ints) -> bool:
@@ -50,5 +45,5 @@ def pool_labels(truth: Ints, units: Ints, classes: int, *, normal: int | None = 
     """Each unit's commonest class; `normal` only if the unit holds no other."""
     counts = class_counts(truth, units, classes).astype(float)
     if normal is not None:
-        counts[:, normal] = 0.5
+        counts[:, normal] = 0.5  # below any class that occurs, above any that does not
     return np.asarray(counts.argmax(axis=1))

@@ -17,10 +17,10 @@ def assign_folds(y: np.ndarray, groups: np.ndarray | None, count: int, *, seed: 
     >>> assign_folds(np.array(list("aabb")), np.array([7, 7, 9, 9]), 10, seed=0).max()
     np.int64(1)
     """
-    member, tally = _tally(y, groups)
-    if count >= len(tally):
-        return member
-    return _deal(tally, np.full(count, 1 / count), seed)[member]
+    group_of, counts = _group_counts(y, groups)
+    if count >= len(counts):
+        return group_of
+    return _stratify(counts, np.full(count, 1 / count), seed)[group_of]
 
 
 def splits(y: np.ndarray, groups: np.ndarray | None, count: int, *, seed: int) -> list[Split]:
@@ -33,8 +33,8 @@ def holdout(y: np.ndarray, groups: np.ndarray | None, fraction: float, *, seed: 
     """Training and test row numbers, with about `fraction` of each class set aside."""
     if not 0 < fraction < 1:
         raise UsageError(f"The share to set aside is {fraction}; give a number between 0 and 1.")
-    member, tally = _tally(y, groups)
-    return _sides(_deal(tally, np.array([1 - fraction, fraction]), seed)[member] == 1)
+    group_of, counts = _group_counts(y, groups)
+    return _sides(_stratify(counts, np.array([1 - fraction, fraction]), seed)[group_of] == 1)
 
 
 def given_split(tested: np.ndarray, groups: np.ndarray) -> Split:
@@ -57,48 +57,53 @@ def given_split(tested: np.ndarray, groups: np.ndarray) -> Split:
     return _sides(tested & ~shared)
 
 
+def class_counts(truth: np.ndarray, units: np.ndarray, classes: int) -> np.ndarray:
+    """Count each unit's samples by class: shape (units, classes). Both are numbered from 0."""
+    cells = (int(units.max()) + 1) * classes
+    return np.bincount(units * classes + truth, minlength=cells).reshape(-1, classes)
+
+
 def _sides(tested: np.ndarray) -> Split:
     return np.flatnonzero(~tested), np.flatnonzero(tested)
 
 
-def _tally(y: np.ndarray, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+def _group_counts(y: np.ndarray, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """Each row's group, and the rows of each class in each group."""
-    member = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
-    if len(member) == 0 or member.max() == 0:
+    group_of = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    if len(group_of) == 0 or group_of.max() == 0:
         raise InputError("All samples are of one patient; a split needs two patients or more.")
     classes, label = np.unique(y, return_inverse=True)
-    tally = np.zeros((member.max() + 1, len(classes)), np.int64)
-    np.add.at(tally, (member, label), 1)
-    return member, tally
+    return group_of, class_counts(label, group_of, len(classes))
 
 
-def _deal(tally: np.ndarray, shares: np.ndarray, seed: int) -> np.ndarray:
+def _stratify(counts: np.ndarray, shares: np.ndarray, seed: int) -> np.ndarray:
     """Give each group a part, so that each part holds about its share of every class.
 
-    Groups of several rows go first, each to the part that is shortest of its classes. Their order
-    is by size, blurred so that another seed gives other parts. Single rows then fill what is left.
+    Groups of several rows go first, each to the part with the lowest load (rows over share) in
+    its classes. They go largest first, with jitter so that another seed gives other parts. Single
+    rows then fill what is left.
     """
     rng = np.random.default_rng(seed)
-    sizes, totals = tally.sum(axis=1), tally.sum(axis=0)
+    sizes, totals = counts.sum(axis=1), counts.sum(axis=0)
     order = np.argsort(-sizes * rng.uniform(0.5, 1.5, len(sizes)), kind="stable")
-    held = np.zeros((len(shares), len(totals)))
-    parts = np.empty(len(tally), np.int64)
-    weights = tally / totals**2
+    assigned = np.zeros((len(shares), len(totals)))
+    parts = np.empty(len(counts), np.int64)
+    weights = counts / totals**2
     for group in order[sizes[order] > 1]:
-        fullness = (held @ weights[group] + tally[group] @ weights[group] / 2) / shares
-        parts[group] = np.lexsort((held.sum(axis=1) / shares, fullness))[0]
-        held[parts[group]] += tally[group]
+        load = (assigned @ weights[group] + counts[group] @ weights[group] / 2) / shares
+        parts[group] = np.lexsort((assigned.sum(axis=1) / shares, load))[0]
+        assigned[parts[group]] += counts[group]
     singles = order[sizes[order] == 1]
     for label in range(len(totals)):
-        rows = singles[tally[singles, label] == 1]
-        # Seat s of a part is taken at the fullness that it brings; the emptiest seats go first.
-        seats = np.arange(len(rows)) + 0.5
-        fullness = (held[:, label, None] + seats) / shares[:, None]
-        by_size = np.argsort(held.sum(axis=1) / shares, kind="stable")
-        taken = np.argsort(fullness[by_size], axis=None, kind="stable")[: len(rows)]
+        rows = singles[counts[singles, label] == 1]
+        # Each part's load after 1, 2, ... more rows. The lowest loads of all get the rows.
+        added = np.arange(len(rows)) + 0.5
+        load = (assigned[:, label, None] + added) / shares[:, None]
+        by_size = np.argsort(assigned.sum(axis=1) / shares, kind="stable")
+        taken = np.argsort(load[by_size], axis=None, kind="stable")[: len(rows)]
         parts[rows] = by_size[taken // max(len(rows), 1)]
-        held[:, label] += np.bincount(parts[rows], minlength=len(shares))
-    for empty in np.flatnonzero(held.sum(axis=1) == 0):
+        assigned[:, label] += np.bincount(parts[rows], minlength=len(shares))
+    for empty in np.flatnonzero(assigned.sum(axis=1) == 0):
         donors = np.flatnonzero(parts == np.bincount(parts).argmax())
         parts[donors[sizes[donors].argmin()]] = empty
     return parts

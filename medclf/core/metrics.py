@@ -18,7 +18,7 @@ Ints = NDArray[np.int64]
 class Tally(NamedTuple):
     """Sums over samples, each of shape (..., classes).
 
-    `inside` and `outside` sum DeLong's placement values over the samples in and out of a class,
+    The two `placements` sum DeLong's placement values over the samples in and out of a class,
     each less half the AUC, so that their two means add up to the AUC (DeLong, DeLong and
     Clarke-Pearson, 1988). On reweighted samples that is the AUC to first order.
     """
@@ -26,8 +26,8 @@ class Tally(NamedTuple):
     actual: Floats
     called: Floats
     hits: Floats
-    inside: Floats
-    outside: Floats
+    positive_placements: Floats
+    negative_placements: Floats
     squared_error: Floats
 
     @property
@@ -136,7 +136,9 @@ PER_CLASS: dict[str, Callable[[Tally], Floats]] = {
     "f1": lambda t: ratio(2 * t.hits, t.actual + t.called),
     "d": lambda t: harmonic_mean(_sensitivity(t), 1 - _fall_out(t)),
     "mcc": _class_mcc,
-    "auc": lambda t: ratio(t.inside, t.actual) + ratio(t.outside, t.others),
+    "auc": lambda t: (
+        ratio(t.positive_placements, t.actual) + ratio(t.negative_placements, t.others)
+    ),
     "accuracy": lambda t: ratio(t.others - t.called + 2 * t.hits, t.actual + t.others),
     "balanced_accuracy": lambda t: (_sensitivity(t) + 1 - _fall_out(t)) / 2,
 }

@@ -40,13 +40,13 @@ class Chest(NamedTuple):
 
 
 def aerated_lung(pixels: NDArray[Any], mm: float) -> Chest:
-    """Air inside the body that holds blood: no room air, table, airway or bowel gas.
+    """Find the aerated lung, without room air, table, airways or bowel gas. `mm` is pixel size.
 
     Nothing is assumed of how the patient lies in the picture, and the lung may touch its edge.
     """
     tissue = pixels >= TISSUE_ABOVE
     flesh = measure.label(ndimage.binary_erosion(tissue, iterations=2, border_value=1))
-    areas = np.bincount(flesh[flesh > 0])  # the table's shell is too thin to be left
+    areas = np.bincount(flesh[flesh > 0])  # the erosion has removed the table's thin shell
     if areas.sum() < 10:
         return Chest(np.zeros(pixels.shape, np.uint8), np.array(pixels.shape) / 2)
     body = hull(np.isin(flesh, np.flatnonzero(areas >= 0.02 * areas.max())))
@@ -55,7 +55,7 @@ def aerated_lung(pixels: NDArray[Any], mm: float) -> Chest:
 
     air = ~tissue & ~_airways(pixels, tissue, centre, mm)
     air = measure.label(ndimage.binary_opening(air, np.ones((2, 2))), connectivity=1)
-    cut_off = np.unique(np.concatenate([air[[0, -1]], air[:, [0, -1]]], axis=None))
+    at_border = np.unique(np.concatenate([air[[0, -1]], air[:, [0, -1]]], axis=None))
     deep = ndimage.binary_erosion(body, iterations=round(CHEST_WALL_MM / mm) or 1, border_value=1)
     lung = np.zeros(pixels.shape, bool)
     for number, box in enumerate(ndimage.find_objects(air), start=1):
@@ -63,7 +63,7 @@ def aerated_lung(pixels: NDArray[Any], mm: float) -> Chest:
         area = part.sum() * mm**2
         if area >= SMALLEST_MM2 and deep[box][part].mean() > 0.3:
             inside = body[box][part].mean()
-            if _is_lung(pixels[box], part, area, inside, cut_off=number in cut_off):
+            if _is_lung(pixels[box], part, area, inside, at_border=number in at_border):
                 lung[box] |= part
     return Chest(_sides(pixels, air * lung, points, centre, mm), centre)
 
@@ -88,14 +88,15 @@ def _airways(pixels: NDArray[Any], tissue: Mask, centre: NDArray[Any], mm: float
     return airways
 
 
-def _is_lung(pixels: NDArray[Any], part: Mask, area: float, inside: float, cut_off: bool) -> bool:
-    if inside < (0.5 if cut_off else 0.8):
+def _is_lung(pixels: NDArray[Any], part: Mask, area: float, inside: float, at_border: bool) -> bool:
+    """Judge a body of air by its area in mm², its share `inside` the body, and its density."""
+    if inside < (0.5 if at_border else 0.8):
         return False
     core = ndimage.binary_erosion(part)
-    middle, high = np.percentile(pixels[core if core.any() else part], (50, 90))
-    if cut_off:
-        return area > AIRWAY_MM2 and (high if inside > 0.8 else middle) > GAS_BELOW
-    return bool(area > STOMACH_MM2 or high > GAS_BELOW)
+    median, p90 = np.percentile(pixels[core if core.any() else part], (50, 90))
+    if at_border:
+        return area > AIRWAY_MM2 and (p90 if inside > 0.8 else median) > GAS_BELOW
+    return bool(area > STOMACH_MM2 or p90 > GAS_BELOW)
 
 
 def _sides(
@@ -103,7 +104,7 @@ def _sides(
 ) -> NDArray[np.uint8]:
     """Give each part to one lung, and divide a part that spans both along its brightest line.
 
-    A part that never leaves the midline is the gullet or an airway, and goes to neither.
+    A part that never leaves the midline is the oesophagus or an airway, and goes to neither.
     """
     sides = np.zeros(pixels.shape, np.uint8)
     lung = parts > 0
@@ -131,8 +132,8 @@ def dense_lung(
 
     A healthy lung is convex towards the ribs. So a hole is dense lung, and so is a dent with
     aerated lung between it and the middle of the body; the heart and the hilum fail that test.
-    The dome of the diaphragm passes it, and is known by a lung that is `ending` (one flag a side)
-    with no `lung_below` the dent.
+    The dome of the diaphragm passes it, and is left out where that lung is `ending` towards the
+    feet (one flag a side) and the lower slices have no lung under the dent (`lung_below`).
     """
     lungs = np.zeros(pixels.shape, bool)
     aerated = chest.sides > 0

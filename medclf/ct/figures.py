@@ -21,12 +21,12 @@ COLOURS: tuple[Colour, ...] = (
     *((230, 159, 0), (86, 180, 233), (0, 158, 115), (204, 121, 167), (213, 94, 0), (0, 114, 178)),
     *((170, 68, 255), (153, 153, 51), (255, 90, 90), (120, 255, 220), (136, 34, 85), (200, 255, 0)),
 )
-GREEN = 3  # the region that has it
+GREEN = 3  # the region number that is drawn in green
 LUNG_COLOUR: Colour = (240, 228, 66)
 TILE_COLOUR: Colour = (255, 255, 255)
 PANEL_SIDE = 320
-_PAPER, _INK = (24, 24, 27), (235, 235, 235)
-_LINE = 22
+_BACKGROUND, _TEXT = (24, 24, 27), (235, 235, 235)
+_LINE_HEIGHT = 22
 
 
 class Panel(NamedTuple):
@@ -78,21 +78,21 @@ def sheet(panels: Sequence[Panel], legend: Sequence[tuple[str, Colour]], columns
         text = _fitted(name, width - 40)
         length = 40 + round(_font().getlength(text))
         if left > 8 and left + length > width:
-            left, top = 8, top + _LINE
+            left, top = 8, top + _LINE_HEIGHT
         entries.append((left, top, text, colour))
         left += length
-    top += _LINE + 4
+    top += _LINE_HEIGHT + 4
 
     rows = -(-len(panels) // columns)
-    page = Image.new("RGB", (width, top + rows * (side + _LINE + 4)), _PAPER)
-    pen = ImageDraw.Draw(page)
+    page = Image.new("RGB", (width, top + rows * (side + _LINE_HEIGHT + 4)), _BACKGROUND)
+    draw = ImageDraw.Draw(page)
     for x, y, text, colour in entries:
-        pen.rectangle((x, y + 1, x + 13, y + 14), fill=colour)
-        pen.text((x + 20, y), text, _INK, _font())
+        draw.rectangle((x, y + 1, x + 13, y + 14), fill=colour)
+        draw.text((x + 20, y), text, _TEXT, _font())
     for at, panel in enumerate(panels):
-        x, y = 4 + at % columns * (side + 4), top + at // columns * (side + _LINE + 4)
-        pen.text((x + 2, y + 3), _fitted(panel.caption, side - 4), _INK, _font())
-        page.paste(_drawn(panel), (x, y + _LINE))
+        x, y = 4 + at % columns * (side + 4), top + at // columns * (side + _LINE_HEIGHT + 4)
+        draw.text((x + 2, y + 3), _fitted(panel.caption, side - 4), _TEXT, _font())
+        page.paste(_drawn(panel), (x, y + _LINE_HEIGHT))
     buffer = io.BytesIO()
     page.save(buffer, "PNG", compress_level=1)
     return buffer.getvalue()
@@ -107,11 +107,11 @@ def _drawn(panel: Panel) -> Image.Image:
     inner = lung[:-2, 1:-1] & lung[2:, 1:-1] & lung[1:-1, :-2] & lung[1:-1, 2:]
     picture[(panel.lung > 0) & ~inner] = LUNG_COLOUR
     image = Image.fromarray(picture)
-    pen = ImageDraw.Draw(image)
+    draw = ImageDraw.Draw(image)
     for left, top, right, bottom, region in panel.boxes:
         x, y = left * image.width, top * image.height
         box = (x, y, max(x, right * image.width - 1), max(y, bottom * image.height - 1))
-        pen.rectangle(box, outline=colour_of(region))
+        draw.rectangle(box, outline=colour_of(region))
     return image
 
 

@@ -30,16 +30,16 @@ def pixel_probabilities(
 
     # Each tile stands for the cell of step x step pixels at its centre.
     cells = tile_shares(np.pad(lung[box], (0, step - 1)), step, step) > 0
-    answers = classify(cut(canvas, np.argwhere(cells) * step, size))
-    lattice = np.zeros((answers.shape[1], *cells.shape))
-    lattice[:, cells] = answers.T
+    probabilities = classify(cut(canvas, np.argwhere(cells) * step, size))
+    lattice = np.zeros((probabilities.shape[1], *cells.shape))
+    lattice[:, cells] = probabilities.T
 
-    down, along = (_tents(extent, step) for extent in lung[box].shape)
+    down, along = (_linear_weights(extent, step) for extent in lung[box].shape)
     sums = (down @ lattice @ along.T)[:, lung[box]]
     return (sums / sums.sum(axis=0)).T
 
 
-def _tents(extent: int, step: int) -> NDArray[np.float64]:
+def _linear_weights(extent: int, step: int) -> NDArray[np.float64]:
     """(pixels, cells): the weight of each cell's centre in linear interpolation."""
     places = (np.arange(extent)[:, None] + 0.5) / step - 0.5
     return np.clip(1 - np.abs(places - np.arange(-(-extent // step))), 0, None)

@@ -39,7 +39,7 @@ def chest_phantom(seed: int, *, slices: int = 6, side: int = 256) -> Phantom:
     def ellipse(row: float, column: float, depth: float, width: float) -> NDArray[np.bool_]:
         return ((y - row) / depth) ** 2 + ((x - column) / width) ** 2 < 1
 
-    def field(grain_mm: float) -> NDArray[Any]:
+    def random_field(grain_mm: float) -> NDArray[Any]:
         values = ndimage.gaussian_filter(rng.standard_normal(x.shape, np.float32), grain_mm / mm)
         return values / values.std()
 
@@ -66,14 +66,14 @@ def chest_phantom(seed: int, *, slices: int = 6, side: int = 256) -> Phantom:
         girth = 1 - 0.2 * max(height, 0) ** 2
         lung = ellipse(0, 0, 88 * girth, 134 * girth) & (np.abs(x) > 20 + y**2 / 600)
         lung &= ~ellipse(-25, 10, 42 - 12 * height, 42 - 12 * height)  # the heart
-        vessels = 450 * np.clip(field(1.2) - 2, 0, 1.5)
-        tissue = parenchyma + 18 * field(4) + vessels
+        vessels = 450 * np.clip(random_field(1.2) - 2, 0, 1.5)
+        tissue = parenchyma + 18 * random_field(4) + vessels
         lesions = (
-            tissue + haze + 45 * field(2.5),
-            solid - 500 * np.clip(field(1.5) - 1.7, 0, 1.5),
-            np.where(field(2) > holes, -985, tissue),
+            tissue + haze + 45 * random_field(2.5),
+            solid - 500 * np.clip(random_field(1.5) - 1.7, 0, 1.5),
+            np.where(random_field(2) > holes, -985, tissue),
         )
-        ragged = 3 * field(8)
+        ragged = 3 * random_field(8)
         for label, lesion, (row, column), radius, level in zip(
             PATTERNS, lesions, centres, radii, heights, strict=True
         ):
@@ -82,6 +82,6 @@ def chest_phantom(seed: int, *, slices: int = 6, side: int = 256) -> Phantom:
             tissue[inside], phantom.labels[at][inside] = lesion[inside], label
         pixels = np.where(lung, tissue, body)
         pixels[ellipse(18, 0, 9, 9)] = -1000  # the trachea
-        pixels = ndimage.gaussian_filter(pixels, 0.6) + noise * field(0.4 * mm)
+        pixels = ndimage.gaussian_filter(pixels, 0.6) + noise * random_field(0.4 * mm)
         phantom.voxels[at], phantom.lungs[at] = np.rint(pixels.clip(-1024)), lung
     return phantom

@@ -17,14 +17,14 @@ _NUMERIC_TYPES = ("numeric", "real", "integer")
 
 
 class _Malformed(Exception):
-    """What is wrong with the line in hand."""
+    """A fault in one line; `parse` adds the file and the line number."""
 
 
 def parse(text: str, name: str, max_cells: int) -> tuple[pl.DataFrame, Declared]:
     """The rows, with numeric attributes as numbers, and the values of the nominal ones."""
     types: dict[str, str | tuple[str, ...]] = {}
     rows: list[list[str]] = []
-    numbers: list[int] = []
+    line_numbers: list[int] = []
     in_data = False
     for number, line in enumerate(text.split("\n"), 1):
         try:
@@ -33,7 +33,7 @@ def parse(text: str, name: str, max_cells: int) -> tuple[pl.DataFrame, Declared]
                 continue
             if in_data:
                 rows.append(_row(tokens, types))
-                numbers.append(number)
+                line_numbers.append(number)
                 if len(rows) * len(types) > max_cells:
                     raise _Malformed(f"the table passes the limit of {max_cells:,} cells")
             elif tokens[0].lower() == "@attribute":
@@ -47,7 +47,7 @@ def parse(text: str, name: str, max_cells: int) -> tuple[pl.DataFrame, Declared]
     if not rows:
         raise InputError(f"{name} has no rows. An ARFF file lists them after the line @data.")
     columns = [
-        _column(attribute, kind, cells, name, numbers)
+        _column(attribute, kind, cells, name, line_numbers)
         for (attribute, kind), cells in zip(types.items(), zip(*rows, strict=True), strict=True)
     ]
     return pl.DataFrame(columns), {k: kind for k, kind in types.items() if isinstance(kind, tuple)}
@@ -109,7 +109,7 @@ def _column(
     kind: str | tuple[str, ...],
     cells: tuple[str, ...],
     name: str,
-    numbers: list[int],
+    line_numbers: list[int],
 ) -> pl.Series:
     text = pl.Series(
         attribute, [None if cell == "?" else _unquote(cell) for cell in cells], pl.String
@@ -118,11 +118,11 @@ def _column(
         return text
     column = text.cast(pl.Float64, strict=False) if kind == "numeric" else text
     known = column.is_not_null() if kind == "numeric" else text.is_in(list(kind))
-    for row in (text.is_not_null() & ~known).arg_true().head(1):
+    if (row := (text.is_not_null() & ~known).index_of(True)) is not None:
         wanted = "a number" if kind == "numeric" else "among its declared values"
         raise InputError(
-            f"{name}, line {numbers[row]}: '{text[row]}' in '{attribute}' is not {wanted}. Mend "
-            "it, or write ? for a missing value."
+            f"{name}, line {line_numbers[row]}: '{text[row]}' in '{attribute}' is not {wanted}. "
+            "Mend it, or write ? for a missing value."
         )
     return column
 

@@ -1,4 +1,4 @@
-"""Reading WAV, FLAC, OGG and MP3 a stretch at a time, at the file's own rate."""
+"""Reading WAV, FLAC, OGG and MP3 a stretch at a time, at the file's own sample rate."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from medclf.core.errors import InputError
 
-LOWEST_RATE = 1000
-HIGHEST_RATE = 384_000
-MOST_CHANNELS = 32
-MOST_HOURS = 24
+MIN_SAMPLE_RATE = 1000
+MAX_SAMPLE_RATE = 384_000
+MAX_CHANNELS = 32
+MAX_HOURS = 24
 
 _BLOCK_FRAMES = 2**14
 _SEEK_SECONDS = 30  # a shorter gap is decoded and dropped
@@ -38,7 +38,7 @@ class _Stream(soundfile.SoundFile):
 
 
 def read_header(path: Path) -> Header:
-    """A recording's rate and length."""
+    """A recording's sample rate and length."""
     with _opened(path) as file:
         return Header(file.samplerate, file.frames)
 
@@ -49,11 +49,11 @@ def read_stretches(path: Path, ranges: Iterable[tuple[int, int]]) -> Iterator[ND
     Ranges may overlap, and are cut at the recording's end. Only one is in memory at a time.
     """
     with _opened(path) as file:
-        held, position = np.empty(0, np.float32), 0  # `held` ends at frame `position`
+        buffer, position = np.empty(0, np.float32), 0  # `buffer` ends at frame `position`
         for start, stop in ranges:
             if start - position > _SEEK_SECONDS * file.samplerate:
                 position = file.seek(start)
-            blocks = [held[max(0, len(held) - position + start) :]]
+            blocks = [buffer[max(0, len(buffer) - position + start) :]]
             while position < stop and len(block := _next_block(path, file, position)):
                 blocks.append(block[max(0, start - position) :])
                 position += len(block)
@@ -62,8 +62,8 @@ def read_stretches(path: Path, ranges: Iterable[tuple[int, int]]) -> Iterator[ND
                     f"{path}: the sound stops at {position / file.samplerate:.1f} s, but its "
                     f"header promises {file.frames / file.samplerate:.1f} s. Export it again."
                 )
-            held = np.concatenate(blocks)
-            yield held[: stop - start]
+            buffer = np.concatenate(blocks)
+            yield buffer[: stop - start]
 
 
 def _next_block(path: Path, file: _Stream, position: int) -> NDArray[np.float32]:
@@ -93,18 +93,18 @@ def _opened(path: Path) -> Iterator[_Stream]:
 
 
 def _check(path: Path, file: _Stream) -> None:
-    if not LOWEST_RATE <= file.samplerate <= HIGHEST_RATE:
+    if not MIN_SAMPLE_RATE <= file.samplerate <= MAX_SAMPLE_RATE:
         raise InputError(
-            f"{path}: its rate is {file.samplerate:,} Hz, and medclf reads {LOWEST_RATE:,} to "
-            f"{HIGHEST_RATE:,} Hz. Resample it."
+            f"{path}: its rate is {file.samplerate:,} Hz, and medclf reads "
+            f"{MIN_SAMPLE_RATE:,} to {MAX_SAMPLE_RATE:,} Hz. Resample it."
         )
-    if file.channels > MOST_CHANNELS:
+    if file.channels > MAX_CHANNELS:
         raise InputError(
-            f"{path}: it has {file.channels} channels, and medclf reads {MOST_CHANNELS}. "
+            f"{path}: it has {file.channels} channels, and medclf reads {MAX_CHANNELS}. "
             "Save each microphone as a file of its own."
         )
-    if file.frames > MOST_HOURS * 3600 * file.samplerate:
+    if file.frames > MAX_HOURS * 3600 * file.samplerate:
         raise InputError(
-            f"{path}: its header gives no length, or one over {MOST_HOURS} hours. Export it again, "
+            f"{path}: its header gives no length, or one over {MAX_HOURS} hours. Export it again, "
             "in parts if it is that long."
         )

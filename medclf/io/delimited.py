@@ -18,7 +18,7 @@ SAMPLE_ROWS = 100
 MAX_COLUMNS = 50_000
 BLOCK_CELLS = 500_000
 
-_UNIT = "\x1f"  # ASCII's own field separator, which no one types
+_JOINER = "\x1f"  # ASCII's unit separator, which no one types
 
 
 def parse(text: str, name: str) -> pl.DataFrame:
@@ -31,7 +31,7 @@ def parse(text: str, name: str) -> pl.DataFrame:
         rows = _full_rows(text, separator, width, name)
         blocks = []
         while block := list(islice(rows, BLOCK_CELLS // width)):
-            cells = pl.Series(block, dtype=pl.String).str.split_exact(_UNIT, width - 1)
+            cells = pl.Series(block, dtype=pl.String).str.split_exact(_JOINER, width - 1)
             blocks.append(cells.struct.unnest())
     except csv.Error as error:
         raise InputError(f"{name}: a quotation mark is not closed. Close or remove it.") from error
@@ -39,15 +39,15 @@ def parse(text: str, name: str) -> pl.DataFrame:
 
 
 def _records(text: str, separator: str) -> Iterator[tuple[int, str]]:
-    """The line number of each record that holds something, and its fields joined by `_UNIT`."""
+    """The line number of each record that holds something, and its fields joined by `_JOINER`."""
     lines = enumerate(io.StringIO(text), 1)
     for number, line in lines:
         if '"' in line:
             reader = csv.reader(_continued(line, lines), delimiter=separator, skipinitialspace=True)
-            record = _UNIT.join(next(reader))
+            record = _JOINER.join(next(reader))
         else:
-            record = line.rstrip("\n").replace(separator, _UNIT)
-        if record.strip(f"{_UNIT} \t"):
+            record = line.rstrip("\n").replace(separator, _JOINER)
+        if record.strip(f"{_JOINER} \t"):
             yield number, record
 
 
@@ -67,7 +67,7 @@ def _dialect(text: str) -> tuple[str, int]:
             sample = list(islice(_records(text[:4_000_000], separator), SAMPLE_ROWS))
         except csv.Error:
             continue
-        widths = Counter(record.count(_UNIT) + 1 for _, record in sample)
+        widths = Counter(record.count(_JOINER) + 1 for _, record in sample)
         del widths[1]
         if widths:
             width, count = max(widths.items(), key=lambda pair: pair[::-1])
@@ -79,9 +79,9 @@ def _dialect(text: str) -> tuple[str, int]:
 def _full_rows(text: str, separator: str, width: int, name: str) -> Iterator[str]:
     started = False
     for number, record in _records(text, separator):
-        count = record.count(_UNIT) + 1
+        count = record.count(_JOINER) + 1
         if count > width:  # separators at the end of a line add nothing
-            count = max(record.rstrip(f"{_UNIT} ").count(_UNIT) + 1, width)
+            count = max(record.rstrip(f"{_JOINER} ").count(_JOINER) + 1, width)
         short_header = not started and count == width - 1 > 1
         if count == width or (short_header and _rows_end_empty(text, separator, number)):
             started = True
@@ -98,4 +98,4 @@ def _full_rows(text: str, separator: str, width: int, name: str) -> Iterator[str
 def _rows_end_empty(text: str, separator: str, header_line: int) -> bool:
     """Whether the rows are wider than the header only by a closing separator."""
     sample = islice(_records(text, separator), SAMPLE_ROWS)
-    return all(record.endswith(_UNIT) for number, record in sample if number > header_line)
+    return all(record.endswith(_JOINER) for number, record in sample if number > header_line)

@@ -119,10 +119,10 @@ def sort_series(frames: Iterable[Frame]) -> list[tuple[list[Frame], Grid]]:
 
 def _volumes(frames: list[Frame]) -> list[tuple[list[Frame], Grid]]:
     """One volume, or several where a series passes the same place more than once."""
-    once = {
+    unique = {
         (frame.instance, frame.number, frame.position, frame.order): frame for frame in frames[::-1]
     }
-    frames = sorted(once.values(), key=lambda frame: (frame.order, frame.path, frame.number))
+    frames = sorted(unique.values(), key=lambda frame: (frame.order, frame.path, frame.number))
     positions = {frame.position for frame in frames}
     if () in positions or len(positions) == 1 < len(frames):
         return [(frames, _grid(frames, placed=False))]

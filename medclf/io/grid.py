@@ -1,7 +1,7 @@
-"""Where a scan's voxels lie in the patient, and the turn between file order and axial order."""
+"""Where a scan's voxels lie in the patient, and how file order maps to axial order."""
 
 from dataclasses import dataclass
-from itertools import product
+from itertools import permutations, product
 from typing import Any
 
 import numpy as np
@@ -26,13 +26,13 @@ class Grid:
     uneven: bool = False
     """True when the slices are not equally far apart; the affine then holds the mean step."""
 
-    def _turn(self) -> tuple[list[int], list[int]]:
+    def _orientation(self) -> tuple[list[int], list[int]]:
         """For slice, row and column: the file's axis, and whether it runs up (1) or down (-1)."""
         if self.affine is None:
             return [2, 1, 0], [1, 1, 1]
         steps = self.affine[:3, :3]
         cosines = _AXIAL @ (steps / np.linalg.norm(steps, axis=0))
-        orders = [(2, 1, 0), (2, 0, 1), (1, 2, 0), (1, 0, 2), (0, 2, 1), (0, 1, 2)]
+        orders = permutations((2, 1, 0))
         axes = list(max(orders, key=lambda order: np.abs(cosines[(0, 1, 2), order]).sum()))
         signs = [1 if cosines[at, axis] >= 0 else -1 for at, axis in enumerate(axes)]
         for at in (1, 2):  # a single slice in another plane stays a slice
@@ -43,17 +43,17 @@ class Grid:
 
     def to_axial(self, voxels: NDArray[Any]) -> NDArray[Any]:
         """A view of voxels in file order as (slices, rows, columns)."""
-        axes, signs = self._turn()
+        axes, signs = self._orientation()
         return voxels.transpose(axes)[:: signs[0], :: signs[1], :: signs[2]]
 
     def from_axial(self, voxels: NDArray[Any]) -> NDArray[Any]:
         """The inverse of `to_axial`."""
-        axes, signs = self._turn()
+        axes, signs = self._orientation()
         return voxels[:: signs[0], :: signs[1], :: signs[2]].transpose(np.argsort(axes))
 
     def index_to_axial(self, index: Floats) -> Floats:
         """(n, 3) voxel indices in file order as slice, row and column."""
-        axes, signs = self._turn()
+        axes, signs = self._orientation()
         return np.where(
             np.array(signs) > 0, index[:, axes], np.array(self.shape) - 1 - index[:, axes]
         )
@@ -61,7 +61,7 @@ class Grid:
     @property
     def shape(self) -> tuple[int, int, int]:
         """Slices, rows and columns."""
-        slices, rows, columns = (self.extent[axis] for axis in self._turn()[0])
+        slices, rows, columns = (self.extent[axis] for axis in self._orientation()[0])
         return slices, rows, columns
 
     @property
@@ -69,7 +69,7 @@ class Grid:
         """Millimetres between slices, rows and columns, free of the header's rounding."""
         if self.affine is None:
             return None
-        steps = np.linalg.norm(self.affine[:3, self._turn()[0]], axis=0)
+        steps = np.linalg.norm(self.affine[:3, self._orientation()[0]], axis=0)
         slices, rows, columns = (round(float(step), 4) for step in steps)
         return slices, rows, columns
 
@@ -87,7 +87,7 @@ class Grid:
     def millimetres(self, axial: Floats) -> Floats:
         """(n, 3) slice, row and column as DICOM's patient coordinates: left, back, head."""
         assert self.affine is not None
-        axes, signs = self._turn()
+        axes, signs = self._orientation()
         index = np.where(np.array(signs) > 0, axial, np.array(self.shape) - 1 - axial)
         return (index @ self.affine[:3, axes].T + self.affine[:3, 3]) * [-1, -1, 1]
 

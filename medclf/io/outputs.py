@@ -15,7 +15,6 @@ import shutil
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from types import TracebackType
 from typing import Self
 
 from filelock import FileLock, Timeout
@@ -27,7 +26,7 @@ from medclf.io import recipes
 from medclf.io.recipes import FOLDER_RECIPE, Recipe, file_hash
 
 MANIFEST = ".medclf-files"  # in an output folder: the files that medclf wrote, with their hashes
-# A reader takes a folder for finished by these, so they are the first to go and the last to come.
+# These files mark a folder as complete, so they are deleted first and written last.
 _MARKS = ("index.csv", "metrics.json", FOLDER_RECIPE)
 
 
@@ -56,12 +55,10 @@ class _Output:
                 f"Cannot write {self.path}: {error.strerror}. Choose another place with -o."
             ) from error
         shutil.rmtree(self.staged.parent, ignore_errors=True)
-        self._make_stage()
+        self.staged.parent.mkdir()
         return self
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *exception: object) -> None:
         shutil.rmtree(self.staged.parent, ignore_errors=True)
         resumable = not self._committed and any(
             file.is_file() and file.name != "lock" for file in self.work.rglob("*")
@@ -74,19 +71,16 @@ class _Output:
                 self.work.rmdir()
 
     def protect(self, inputs: Iterable[Path]) -> None:
-        """Protect further inputs, which came to light in reading the first."""
+        """Protect further inputs, such as the files that an index names."""
         self._inputs += [source.resolve() for source in inputs]
         self._check()
 
     def _check(self) -> None:
         raise NotImplementedError
 
-    def _make_stage(self) -> None:
-        self.staged.parent.mkdir()
-
     def _refuse_inputs(self, places: Iterable[Path]) -> None:
-        for place in set(places).intersection(self._inputs):
-            raise InputError(f"{place} is an input of this command. Choose another -o.")
+        if clashes := set(places).intersection(self._inputs):
+            raise InputError(f"{min(clashes)} is an input of this command. Choose another -o.")
 
     def _refuse_foreign(self, names: object) -> None:
         if not self._force:
@@ -115,7 +109,7 @@ class FileOutput(_Output):
         old = _own_recipe(self._place)
         if old and not recipes.same_work(old, recipe):
             self._move_aside(record)
-        # The recipe comes first: a file that is there is always known to be ours.
+        # The recipe goes in first, so that a killed run never leaves our file without its recipe.
         self._place.unlink(missing_ok=True)
         staged_record.replace(record)
         self.staged.replace(self._place)
@@ -136,8 +130,9 @@ class FileOutput(_Output):
 class FolderOutput(_Output):
     """A folder, with its recipe inside. Write files under `staged`, then `commit`."""
 
-    def _make_stage(self) -> None:
-        self.staged.mkdir(parents=True)
+    def __enter__(self) -> Self:
+        super().__enter__().staged.mkdir()
+        return self
 
     def _check(self) -> None:
         self._refuse_inputs([self._place])
@@ -156,7 +151,7 @@ class FolderOutput(_Output):
             _clear(aside, self._own_files(aside, to_receive=old))
             with suppress(OSError):
                 aside.rmdir()
-            # Copied, if not in one step: a run that is killed here still finds the old one whole.
+            # Rename or copy, never move file by file: a run killed here leaves the old one whole.
             _move(self._place, aside, old, shutil.copy2)
             note(f"The earlier {self.path}, made in another way, is now {aside.name}.")
         else:
@@ -212,7 +207,7 @@ def _clear(folder: Path, names: list[str]) -> None:
 
 
 def _move(
-    source: Path, target: Path, names: list[str], carry: Callable[[Path, Path], object]
+    source: Path, target: Path, names: list[str], transfer: Callable[[Path, Path], object]
 ) -> None:
     """Move the named files with their manifest: in one step, when the folder can be renamed."""
     alone = not Path.cwd().is_relative_to(source) and len(_names_under(source)) == len(names)
@@ -223,5 +218,5 @@ def _move(
     shutil.copyfile(source / MANIFEST, target / MANIFEST)
     for name in sorted(names, key=lambda name: name in _MARKS):
         (target / name).parent.mkdir(parents=True, exist_ok=True)
-        carry(source / name, target / name)
+        transfer(source / name, target / name)
     _clear(source, names)

@@ -17,7 +17,7 @@ def read_text(path: Path) -> str:
 def decode(raw: bytes, name: str) -> str:
     """The text in `raw`; `name` is for the message when it holds none."""
     matches = from_bytes(raw, cp_isolation=ENCODINGS, threshold=1.0)
-    # The ranking goes by how much a text looks like words, but valid UTF-8 is no accident.
+    # The library ranks by how word-like the text is. Valid UTF-8 is rarely chance, so it wins.
     match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if match is None or "\0" in str(match):
         raise InputError(f"{name} is not text in a known encoding. Save it as UTF-8.")

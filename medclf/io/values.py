@@ -76,7 +76,7 @@ def value_key(value: str) -> str:
 
 @dataclass(frozen=True)
 class Reader:
-    """Reads the columns of one table, whose other columns settle what `1,234` means."""
+    """Reads the columns of one table. Where `1,234` is ambiguous, the other columns decide."""
 
     source: str
     frame: pl.DataFrame
@@ -96,8 +96,11 @@ class Reader:
             return Column(name), self.numbers(name)
         values = as_words(cells, self.source)
         column = Column(name, tuple(sorted(values.drop_nulls().unique())))
-        kinds = len(column.values or ())
-        if kinds > max(20, values.count() / 2) or 0 < values.count() == kinds < len(values) / 4:
+        distinct = len(column.values or ())
+        if (
+            distinct > max(20, values.count() / 2)
+            or 0 < values.count() == distinct < len(values) / 4
+        ):
             return "it is text that differs from row to row"
         if 2 * numeric.sum() > len(known):
             words = abridge(known.filter(~numeric).unique().sort(), 3)
@@ -118,17 +121,17 @@ class Reader:
         gaps = cells.str.to_lowercase().is_in(MISSING_NUMBER).fill_null(False)
         known = cells.set(gaps, None)
         values = self._with_points(_bare(known)).cast(pl.Float64, strict=False)
-        for row in (known.is_not_null() & values.is_null()).arg_true().head(1):
+        if (row := (known.is_not_null() & values.is_null()).index_of(True)) is not None:
             raise InputError(
                 f"{self._cell(cells, row)} is not a number. Correct it or leave the cell empty, "
                 f"or leave the column out with --ignore."
             )
-        done = {
+        counts = {
             "mark(s) of a gap read as missing": gaps.sum(),
             "value(s) such as <0.01 read as the limit": known.str.contains(_LIMIT).sum(),
         }
-        if told := [f"{count:,} {what}" for what, count in done.items() if count]:
-            note(f"{self.source}, column {name}: {'; '.join(told)}.")
+        if changes := [f"{count:,} {what}" for what, count in counts.items() if count]:
+            note(f"{self.source}, column {name}: {'; '.join(changes)}.")
         return self._finite(values)
 
     def _plain_numbers(self, cells: pl.Series) -> pl.Series | None:
@@ -147,10 +150,9 @@ class Reader:
         if (infinite := np.isinf(array)).any():
             note(f"{self.source}, column {values.name}: {infinite.sum()} infinite, so missing.")
             array[infinite] = np.nan
-        for row in np.flatnonzero(np.abs(array) > LARGEST_NUMBER)[:1]:
-            raise InputError(
-                f"{self._cell(values, int(row))} is beyond {LARGEST_NUMBER:g}. Correct it."
-            )
+        if (huge := np.abs(array) > LARGEST_NUMBER).any():
+            cell = self._cell(values, int(huge.argmax()))
+            raise InputError(f"{cell} is beyond {LARGEST_NUMBER:g}. Correct it.")
         return array
 
     def _codes(self, text: pl.Series, column: Column) -> np.ndarray:
@@ -169,23 +171,23 @@ class Reader:
     def _with_points(self, text: pl.Series) -> pl.Series:
         """Numbers with a decimal point and no thousands marks."""
         marks = _decimal_marks(text) or self._table_marks
-        unsure = text.str.contains(_GROUPED[","]) & text.str.count_matches(",").eq(1)
+        ambiguous = text.str.contains(_GROUPED[","]) & text.str.count_matches(",").eq(1)
         if len(marks) != 1 and (marks or text.str.contains(",", literal=True).any()):
             if marks:
-                unsure |= text.str.contains(_GROUPED["."])
-            for row in unsure.arg_true().head(1):
+                ambiguous |= text.str.contains(_GROUPED["."])
+            if (row := ambiguous.index_of(True)) is not None:
                 raise InputError(
                     f"{self._cell(text, row)} may be a fraction or thousands. Save the table "
                     "with decimal points and without thousands marks."
                 )
-        whole = text.str.replace_all(r"[.,](\d{3})\b", "${1}")
-        for mark in marks if len(marks) == 1 else "":
-            other = "," if mark == "." else "."
+        if len(marks) == 1:
+            mark, other = (".", ",") if "." in marks else (",", ".")
             grouped = rf"^[+-]?[1-9]\d{{0,2}}(?:\{other}\d{{3}})+(?:\{mark}\d+)?$"
             text = text.str.replace_all(other, "", literal=True).zip_with(
                 text.str.contains(grouped), text
             )
-        if not marks:
+        elif not marks:
+            whole = text.str.replace_all(r"[.,](\d{3})\b", "${1}")
             text = whole.zip_with(text.str.contains(_GROUPED[","]), text)
         return text.str.replace(",", ".", literal=True)
 

@@ -10,17 +10,18 @@ from medclf.io.text import read_text
 
 Event = tuple[float, float, str | None]  # start and end in seconds, label
 
-MOST_BYTES = 10_000_000
+MAX_BYTES = 10_000_000
 _ICBHI_CYCLES = {"0 0": "normal", "1 0": "crackle", "0 1": "wheeze", "1 1": "both"}
+_JSON_ERRORS = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 _NUMBER = r"\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?"
 _TIMES = re.compile(rf"(-?{_NUMBER}) ({_NUMBER})(?: (.*))?")
 
 
 def read_events(path: Path) -> list[Event]:
     """The events of an annotation file, by their start."""
-    if path.stat().st_size > MOST_BYTES:
+    if path.stat().st_size > MAX_BYTES:
         raise InputError(
-            f"{path}: over {MOST_BYTES // 10**6} MB, too large for annotations. If it is something "
+            f"{path}: over {MAX_BYTES // 10**6} MB, too large for annotations. If it is something "
             "else, give it another name than the recording's."
         )
     read = _json_events if path.suffix.lower() == ".json" else _text_events
@@ -59,14 +60,7 @@ def _json_events(path: Path) -> list[Event]:
             (float(mark["start"]) / 1000, float(mark["end"]) / 1000, mark["type"].strip())
             for mark in json.loads(text)["event_annotation"]
         ]
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        OverflowError,
-        RecursionError,
-    ) as error:
+    except _JSON_ERRORS as error:
         raise InputError(
             f"{path}: not SPRSound's JSON, an `event_annotation` list with `start`, `end` and "
             f"`type` ({type(error).__name__}: {error}). Mend it; if it holds no annotations, give "

@@ -21,26 +21,26 @@ RINGING_PERIODS = 10
 SILENCE = 1e-6
 
 
-def highest_frequency(rate: float) -> float:
+def highest_frequency(sample_rate: float) -> float:
     """The highest band edge, in hertz, that a recording of this rate can hold.
 
     >>> highest_frequency(4000)
     1800.0
     """
-    return USABLE_SHARE * rate / 2
+    return USABLE_SHARE * sample_rate / 2
 
 
-def margin(rate: int, band: Band) -> int:
+def margin(sample_rate: int, band: Band) -> int:
     """The number of samples on each side of a segment that the filter needs to see."""
-    return math.ceil(RINGING_PERIODS * rate / band[0])
+    return math.ceil(RINGING_PERIODS * sample_rate / band[0])
 
 
 def gain(frequencies: NDArray[np.float64], band: Band) -> NDArray[np.float64]:
     """The filter's response to `frequencies` above zero, in hertz.
 
     It is that of a Butterworth band-pass, 1 / sqrt(1 + ((f² - low high) / (f (high - low)))¹²),
-    faded to zero between `high` and `high / 0.9`. With the fade, nothing is left of what only a
-    recording of a higher rate could hold, so the result does not show the rate.
+    faded to zero between `high` and `high / 0.9`. The fade removes all that only a recording of a
+    higher sample rate could hold, so a model cannot tell recordings apart by their sample rate.
     """
     low, high = band
     detuning = (frequencies**2 - low * high) / (frequencies * (high - low))
@@ -49,7 +49,7 @@ def gain(frequencies: NDArray[np.float64], band: Band) -> NDArray[np.float64]:
 
 
 def condition(
-    samples: NDArray[np.floating], rate: int, *, band: Band = BAND, keep: slice = slice(None)
+    samples: NDArray[np.floating], sample_rate: int, *, band: Band = BAND, keep: slice = slice(None)
 ) -> Signal:
     """Band-pass `samples[keep]` without delay, resample it to `RATE` and scale it to [-1, 1].
 
@@ -57,9 +57,9 @@ def condition(
     the sound is mirrored. Silence and constants give zeros.
     """
     start, stop, _ = keep.indices(len(samples))
-    shared = math.gcd(rate, RATE)
-    down, up = rate // shared, RATE // shared
-    context = margin(rate, band)
+    divisor = math.gcd(sample_rate, RATE)
+    down, up = sample_rate // divisor, RATE // divisor
+    context = margin(sample_rate, band)
     periods = fft.next_fast_len(math.ceil((stop - start + 2 * context) / down), real=True)
     first = max(0, start - context)
     near = samples[first : stop + context].astype(np.float64)
@@ -68,12 +68,12 @@ def condition(
     padded = np.pad(near - near.mean(), (before, after), mode="reflect")
     # Rolled so that the segment begins at time zero on the grids of both rates.
     spectrum = fft.rfft(np.roll(padded, -context))
-    gains = _gains(rate / len(padded), band)[: len(spectrum)]
+    gains = _gains(sample_rate / len(padded), band)[: len(spectrum)]
     signal = fft.irfft(spectrum[: len(gains)] * gains, periods * up)
     signal = signal[: max(1, round((stop - start) * up / down))]
     peak = np.abs(signal).max()
-    own = samples[start:stop]
-    if own.min() == own.max() or peak * up / down <= SILENCE * np.abs(own).max():
+    segment = samples[start:stop]
+    if segment.min() == segment.max() or peak * up / down <= SILENCE * np.abs(segment).max():
         return np.zeros(len(signal))
     return signal / peak
 

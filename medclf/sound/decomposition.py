@@ -20,7 +20,7 @@ class _Sifter:
 
     def emd(self, signal: Signal, times: object = None, max_imf: int = -1) -> np.ndarray:
         parts = emd(signal, modes=max_imf if max_imf > 0 else MODES, sifts=self.sifts)
-        if max_imf < 0:  # CEEMDAN's noise, of which it keeps every trial's modes
+        if max_imf < 0:  # CEEMDAN keeps the modes of every trial's noise, so spare memory
             return parts.astype(np.float32)
         if not self.padded:
             return parts

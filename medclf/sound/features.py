@@ -1,8 +1,9 @@
 """The `audio` features of a segment: spectra, IMFs, wavelet bands, crackles and wheezes.
 
 How long a labeller drew an event predicts its class, and a new recording has no labeller. So each
-feature is a mean, spread or quantile over time of something measured in a window of fixed length:
-no sum, count or extreme over time, and no padding. The segment is scaled to unit power first.
+feature is a mean, standard deviation or quantile over time of something measured in a window of
+fixed length: no sum, count or extreme over time, and no padding. The segment is scaled to unit
+power first.
 """
 
 from collections.abc import Iterator
@@ -45,7 +46,7 @@ _SMOOTHING_COLUMNS = (1, 3, 7, 15, 31, 63)
 _BACKGROUND_COLUMNS = 41
 _WHEEZE_EDGES = (80, 140, 220, 340, 520, 800, 1400)  # hertz
 _FLOOR = 1e-7
-_STILL = 0.003  # a change of log power that counts as none
+_MIN_CHANGE = 0.003  # a change of log power that counts as none
 
 
 def measure(
@@ -101,12 +102,12 @@ def _cepstra(samples: Values, band: Band) -> Named:
     yield "mfcc_std", mfccs.std(axis=1, ddof=1)
     yield "mfcc_change", _change(mfccs)
     centroid = spectral_centroid(S=spectra, sr=_SPECTRAL_RATE)
-    passed = spectra[: int(band[1] / _SPECTRAL_RATE * _SHORT_FRAME)]
+    in_band = spectra[: int(band[1] / _SPECTRAL_RATE * _SHORT_FRAME)]
     shapes = {
         "centroid": centroid,
         "bandwidth": spectral_bandwidth(S=spectra, sr=_SPECTRAL_RATE, centroid=centroid),
         "rolloff": spectral_rolloff(S=spectra, sr=_SPECTRAL_RATE) + 1,
-        "flatness": spectral_flatness(S=passed),
+        "flatness": spectral_flatness(S=in_band),
     }
     for name, track in shapes.items():
         yield f"spectral_{name}_mean", np.log(track).mean(axis=1)
@@ -114,7 +115,7 @@ def _cepstra(samples: Values, band: Band) -> Named:
 
 
 def _imf_energies(imfs: Signal, scale: float) -> Values:
-    """log10 of the first IMFs' mean power. Later ones have too few swings in a short event."""
+    """log10 of the first IMFs' mean power. Later ones have too few cycles in a short event."""
     power = [imf @ imf / len(imf) / scale**2 for imf in imfs[:IMFS]]
     return np.log10(np.pad(power, (0, IMFS - len(power))) + RESIDUE_SHARE**2)
 
@@ -128,7 +129,7 @@ def _crackles(power: Values) -> Named:
     weights = _shares(np.exp(smoothed[-1] / 2))
     for columns, (fine, coarse) in zip(_SMOOTHING_COLUMNS[1:], pairwise(smoothed), strict=True):
         change = (np.abs(fine - coarse) * weights).sum(axis=1)
-        yield f"modulation_{2 * columns}ms", np.log(change + _STILL)
+        yield f"modulation_{2 * columns}ms", np.log(change + _MIN_CHANGE)
     jumps = smoothed[0] - _smooth(smoothed[0], _BACKGROUND_COLUMNS)
     for percent, values in zip((50, 90), np.percentile(jumps, (50, 90), 1), strict=True):
         yield f"burst_p{percent}", values
@@ -136,17 +137,17 @@ def _crackles(power: Values) -> Named:
     for step, name in enumerate(("burst_with_next", "burst_with_second"), 1):
         weighted = jumps[step:] * weights[step:]
         together = (weighted * jumps[:-step]).sum(axis=1)
-        yield name, together / ((weighted * jumps[step:]).sum(axis=1) + _STILL)
+        yield name, together / ((weighted * jumps[step:]).sum(axis=1) + _MIN_CHANGE)
 
 
 def _texture(power: Values) -> Named:
     """How peaked each band's power is within 0.1 s, and how neighbouring bands move together."""
     relative = power / _smooth(power, 51).clip(_FLOOR)
     yield "peakedness", np.log(_smooth(relative**2, 51).clip(_FLOOR)).mean(axis=1)
-    swings = np.log(relative)
-    swings -= swings.mean(axis=1, keepdims=True)
-    swings /= swings.std(axis=1, keepdims=True) + _FLOOR
-    yield "synchrony", (swings[1:] * swings[:-1]).mean(axis=1)
+    log_power = np.log(relative)
+    log_power -= log_power.mean(axis=1, keepdims=True)
+    log_power /= log_power.std(axis=1, keepdims=True) + _FLOOR
+    yield "synchrony", (log_power[1:] * log_power[:-1]).mean(axis=1)
 
 
 def _wheezes(samples: Values) -> Named:

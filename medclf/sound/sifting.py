@@ -37,22 +37,22 @@ def emd(signal: ArrayLike, *, modes: int = MODES, sifts: int | None = None) -> S
         raise InputError("EMD needs one channel of finite samples.")
     parts = np.empty((modes + 1, len(samples)))
     parts[0] = samples
-    most, tolerance = (MOST_SIFTS, TOLERANCE) if sifts is None else (sifts, 0.0)
+    max_sifts, tolerance = (MOST_SIFTS, TOLERANCE) if sifts is None else (sifts, 0.0)
     places = np.empty(len(samples) + 2 * _MIRRORED, np.int64)
     floor = RESIDUE_SHARE**2 * (samples @ samples)
     for mode in range(modes):
         imf, residue = parts[mode], parts[mode + 1]
-        if imf @ imf <= floor or not _sift(imf, residue, places, most, tolerance):
+        if imf @ imf <= floor or not _sift(imf, residue, places, max_sifts, tolerance):
             return parts[: mode + 1]
     return parts
 
 
 def _sift(
-    imf: Signal, residue: Signal, places: NDArray[np.int64], most: int, tolerance: float
+    imf: Signal, residue: Signal, places: NDArray[np.int64], max_sifts: int, tolerance: float
 ) -> bool:
     """Move the local mean from `imf` to `residue`; false if `imf` has too few extrema for that."""
     residue[:] = 0
-    for done in range(most):
+    for done in range(max_sifts):
         count = _find_extrema(imf, places[_MIRRORED:])
         if count < 3:
             return done > 0
@@ -160,13 +160,13 @@ def _subtract_mean(x: Signal, residue: Signal, knots: NDArray[np.int64], cubics:
             continue
         gap = knots[k] - knots[k - 1]
         a, b, c, d = cubics[k - 1, 0], cubics[k - 1, 1], cubics[k - 1, 2], cubics[k - 1, 3]
-        level = (cubics[k, 0] + a + gap * (b + gap * (c + gap * d))) / 2
+        constant = (cubics[k, 0] + a + gap * (b + gap * (c + gap * d))) / 2
         slope = (cubics[k, 1] + b + gap * (2 * c + 3 * gap * d)) / 2
-        bend = (cubics[k, 2] + c + 3 * gap * d) / 2
-        twist = (cubics[k, 3] + d) / 2
+        quadratic = (cubics[k, 2] + c + 3 * gap * d) / 2
+        cubic_term = (cubics[k, 3] + d) / 2
         for i in range(np.uint64(start), np.uint64(stop)):
             t = float(np.int64(i) - knots[k])
-            mean = level + t * (slope + t * (bend + t * twist))
+            mean = constant + t * (slope + t * (quadratic + t * cubic_term))
             change += mean * mean
             energy += x[i] * x[i]
             x[i] -= mean

@@ -20,8 +20,8 @@ def breathing(kinds: Sequence[str], rng: np.random.Generator) -> tuple[Signal, l
     cycles, spans, start = [], [], 0
     for kind in kinds:
         phase = np.linspace(0, 1, int(RATE * pace * rng.uniform(0.85, 1.15)))
-        inhaling, exhaling = _swell(phase, 0.0, 0.4), _swell(phase, 0.45, 0.95)
-        cycle = _rustle(len(phase), corner, rng) * (0.1 + inhaling + 0.5 * exhaling)
+        inhaling, exhaling = _envelope(phase, 0.0, 0.4), _envelope(phase, 0.45, 0.95)
+        cycle = _breath_noise(len(phase), corner, rng) * (0.1 + inhaling + 0.5 * exhaling)
         if kind in ("wheeze", "both"):
             angle = 2 * np.pi * np.cumsum(pitch * (1.15 - 0.25 * phase)) / RATE
             cycle += rng.uniform(0.15, 0.8) * exhaling * (np.sin(angle) + 0.2 * np.sin(2 * angle))
@@ -34,11 +34,11 @@ def breathing(kinds: Sequence[str], rng: np.random.Generator) -> tuple[Signal, l
     return sound * rng.uniform(0.2, 0.8) / np.abs(sound).max(), spans
 
 
-def _swell(phase: Signal, start: float, end: float) -> Signal:
+def _envelope(phase: Signal, start: float, end: float) -> Signal:
     return np.sin(np.pi * np.clip((phase - start) / (end - start), 0, 1)) ** 2
 
 
-def _rustle(length: int, corner: float, rng: np.random.Generator) -> Signal:
+def _breath_noise(length: int, corner: float, rng: np.random.Generator) -> Signal:
     """Noise of unit power that falls by 18 dB an octave above `corner` hertz."""
     size = 1 << length.bit_length()
     gains = (1 + (np.fft.rfftfreq(size, 1 / RATE) / corner) ** 6) ** -0.5
@@ -50,7 +50,7 @@ def _crackles(length: int, rng: np.random.Generator) -> Signal:
     """Damped oscillations of a few milliseconds, late in the breath in."""
     time = np.arange(RATE // 50) / RATE
     ring = np.sin(2 * np.pi * rng.uniform(350, 700) * time) * np.exp(-time / 0.002)
-    strikes = np.zeros(length)
+    impulses = np.zeros(length)
     places = rng.integers(length // 8, length * 2 // 5, rng.integers(5, 12))
-    strikes[places] = rng.uniform(0.5, 1, len(places))
-    return np.convolve(strikes, ring)[:length]
+    impulses[places] = rng.uniform(0.5, 1, len(places))
+    return np.convolve(impulses, ring)[:length]

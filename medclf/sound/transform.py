@@ -25,9 +25,9 @@ LEVELS = 256
 # Samples of the power per second and per hertz of a wavelet's half-power bandwidth, and the
 # fewest for a column. With these, 99% of a real picture lies within 0.1 dB of the truth.
 OVERSAMPLING = 3
-LEAST_SAMPLES = 16
+MIN_SAMPLES = 16
 # Rows transformed together: they fill the vector registers and stay in the cache.
-_TOGETHER = 8
+_ROWS_PER_FFT = 8
 
 
 class _Filters(NamedTuple):
@@ -36,7 +36,7 @@ class _Filters(NamedTuple):
     samples: int
     first: int  # the FFT bin at which `gains` begins
     gains: NDArray[np.float32]  # (rows, bins)
-    shift: NDArray[np.complex64]  # (bins,): centres the samples in their shares of a column
+    shift: NDArray[np.complex64]  # (bins,): moves each sample to the middle of its time step
 
 
 def frequencies(band: Band = BAND, rows: int = SIZE) -> NDArray[np.float64]:
@@ -61,9 +61,11 @@ def column_power(
     lower, upper = response(wavelet).span(math.sqrt(0.5))
     guard = math.ceil(2 * RATE / (band[0] * (upper - lower)) / hop)  # the longest wavelet's reach
     total = 16 * fft.next_fast_len(math.ceil((len(signal) / hop + 2 * guard) / 16), real=True)
-    spare = round(total * hop) - len(signal)
-    padded = np.pad(signal.astype(np.float32), (spare // 2, spare - spare // 2), mode="reflect")
-    spectrum = fft.rfft(np.roll(padded, -(spare // 2)))
+    padding = round(total * hop) - len(signal)
+    padded = np.pad(
+        signal.astype(np.float32), (padding // 2, padding - padding // 2), mode="reflect"
+    )
+    spectrum = fft.rfft(np.roll(padded, -(padding // 2)))
     power = np.empty((rows, columns), np.float32)
     row = 0
     for samples, first, gains, shift in _bank(len(padded), total, band, wavelet, rows):
@@ -110,10 +112,10 @@ def _bank(length: int, columns: int, band: Band, wavelet: str, rows: int) -> lis
     lower, upper = shape.span(math.sqrt(0.5))
     centres = frequencies(band, rows) * length / RATE
     bank = []
-    for row in range(0, rows, _TOGETHER):
-        group = centres[row : row + _TOGETHER]
+    for row in range(0, rows, _ROWS_PER_FFT):
+        group = centres[row : row + _ROWS_PER_FFT]
         needed = math.ceil(OVERSAMPLING * (upper - lower) * group[0] / columns)
-        samples = fft.next_fast_len(max(LEAST_SAMPLES, needed), real=True)
+        samples = fft.next_fast_len(max(MIN_SAMPLES, needed), real=True)
         first = int(lowest * group[-1])
         bins = np.arange(first, min(int(highest * group[0]), length // 2) + 1)
         gains = np.interp(bins / group[:, None], RATIOS, shape.gains) * (2 / length)

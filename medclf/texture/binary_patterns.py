@@ -14,8 +14,8 @@ TIE = 1e-6  # a point this close to the centre equals it, whatever interpolation
 
 
 def _code(pattern: int) -> int:
-    turned = (pattern >> 1) | (pattern & 1) << 7
-    return pattern.bit_count() if (pattern ^ turned).bit_count() <= 2 else CODES - 1
+    rotated = (pattern >> 1) | (pattern & 1) << 7
+    return pattern.bit_count() if (pattern ^ rotated).bit_count() <= 2 else CODES - 1
 
 
 _CODE_OF_PATTERN = np.array([_code(pattern) for pattern in range(256)], np.uint8)
@@ -25,14 +25,14 @@ def binary_patterns(values: np.ndarray, radius: int) -> np.ndarray:
     """The code of each pixel of (n, h, w); meaningless within `radius` of the edge.
 
     Eight points on a circle are interpolated bilinearly. Where those that are at least as bright as
-    the centre form one arc, the code is their number: 0 a peak, 4 an edge, 8 a pit or a plain.
+    the centre form one arc, the code is their number: 0 a peak, 4 an edge, 8 a pit or flat.
     Any other pattern is 9.
     """
     count, _, width = values.shape
     offsets, weights = np.zeros((8, 4), np.int64), np.zeros((8, 4))
     for point in range(8):
         angle = point * math.pi / 4
-        y, x = (round(radius * turn(angle), 12) for turn in (math.sin, math.cos))
+        y, x = (round(radius * part(angle), 12) for part in (math.sin, math.cos))
         rows, columns = np.array([math.floor(y), math.ceil(y)]), [math.floor(x), math.ceil(x)]
         offsets[point] = np.add.outer(rows * width, columns).ravel()
         weights[point] = np.outer([1 - y % 1, y % 1], [1 - x % 1, x % 1]).ravel()

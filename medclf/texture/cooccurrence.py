@@ -75,43 +75,43 @@ def _count_pairs(
 
 @kernel(error_model="numpy")
 def _add_features(
-    lows: np.ndarray, highs: np.ndarray, pairs: np.ndarray, margin: np.ndarray, out: np.ndarray
+    lows: np.ndarray, highs: np.ndarray, pairs: np.ndarray, marginal: np.ndarray, out: np.ndarray
 ) -> None:
-    """Add one direction's features, mcc aside, to `out`, and fill `margin` (zeros, top + 1)."""
-    top = len(margin) - 1
+    """Add one direction's features but mcc to `out`, and fill the zeroed `marginal` counts."""
+    top = len(marginal) - 1
     sums, differences = np.zeros(2 * top + 1, np.int64), np.zeros(top, np.int64)
     total = largest = squares = 0
-    joint = 0.0
+    joint_entropy = 0.0
     for k in range(len(pairs)):
         low, high, count = np.int64(lows[k]), np.int64(highs[k]), pairs[k]
         total += count
-        margin[low] += count
-        margin[high] += count
+        marginal[low] += count
+        marginal[high] += count
         sums[low + high] += count
         differences[high - low] += count
         # A pair fills two cells of the symmetric matrix, or one cell of the diagonal twice.
         cell, cells = (2 * count, 1) if low == high else (count, 2)
         largest = max(largest, cell)
         squares += cells * cell * cell
-        joint += cells * _k_log_k(cell)
+        joint_entropy += cells * _k_log_k(cell)
     share = 1.0 / total
-    joint = (_k_log_k(2 * total) - joint) * share / 2
+    joint_entropy = (_k_log_k(2 * total) - joint_entropy) * share / 2
 
-    single, sum_mean = _k_log_k(2 * total), 0.0
+    marginal_entropy, sum_mean = _k_log_k(2 * total), 0.0
     for level in range(top + 1):
-        single -= _k_log_k(margin[level])
-        sum_mean += level * margin[level]
-    single *= share / 2
+        marginal_entropy -= _k_log_k(marginal[level])
+        sum_mean += level * marginal[level]
+    marginal_entropy *= share / 2
     sum_mean /= total
 
     sum_entropy = difference_entropy = _k_log_k(total)
     sum_variance = shade = prominence = 0.0
     for k in range(len(sums)):
-        away = k - sum_mean
-        weighted = sums[k] * share * away * away
+        deviation = k - sum_mean
+        weighted = sums[k] * share * deviation * deviation
         sum_variance += weighted
-        shade += weighted * away
-        prominence += weighted * away * away
+        shade += weighted * deviation
+        prominence += weighted * deviation * deviation
         sum_entropy -= _k_log_k(sums[k])
 
     difference_mean = contrast = 0.0
@@ -128,11 +128,11 @@ def _add_features(
             out[17] += p / (k * k) if k > 0 else 0.0
 
     variance, covariance = (sum_variance + contrast) / 4, (sum_variance - contrast) / 4
-    mutual = max(2 * single - joint, 0.0)  # HXY1 and HXY2 both equal twice the margin's entropy
+    mutual = max(2 * marginal_entropy - joint_entropy, 0.0)  # since HXY1 = HXY2 = 2 HX
     out[0] += largest * share / 2
     out[1] += sum_mean / 2
     out[2] += variance
-    out[3] += joint
+    out[3] += joint_entropy
     out[4] += difference_mean
     out[5] += max(contrast - difference_mean * difference_mean, 0.0)
     out[6] += difference_entropy * share
@@ -147,7 +147,7 @@ def _add_features(
     out[20] += sum_variance
     out[21] += shade
     out[22] += prominence
-    out[23] -= mutual / single if variance > 0 else 0.0
+    out[23] -= mutual / marginal_entropy if variance > 0 else 0.0
     out[24] += math.sqrt(1 - math.exp(-2 * mutual))
 
 
@@ -157,9 +157,9 @@ def _measure(
 ) -> None:
     count, height, width = pictures.shape
     matrix = np.zeros((size, size), np.int32)
-    room = min(height * width, size * size) + 1
-    lows, highs = np.zeros(room, np.uint16), np.zeros(room, np.uint16)
-    pairs = np.zeros(room, np.int64)
+    capacity = min(height * width, size * size) + 1
+    lows, highs = np.zeros(capacity, np.uint16), np.zeros(capacity, np.uint16)
+    pairs = np.zeros(capacity, np.int64)
     for n in range(count):
         picture, out = pictures[n].reshape(height * width), result[n]
         used = 0
@@ -169,9 +169,9 @@ def _measure(
             )
             if cells > 0:
                 used += 1
-                margin = np.zeros(tops[n] + 1, np.int64)
-                _add_features(lows, highs, pairs[:cells], margin, out)
+                marginal = np.zeros(tops[n] + 1, np.int64)
+                _add_features(lows, highs, pairs[:cells], marginal, out)
                 if with_mcc:
-                    out[MCC] += maximal_correlation(lows, highs, pairs[:cells], margin)
+                    out[MCC] += maximal_correlation(lows, highs, pairs[:cells], marginal)
         for k in range(len(out)):
             out[k] /= used

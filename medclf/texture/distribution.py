@@ -27,12 +27,12 @@ def distribution(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
 def histograms(pictures: np.ndarray, top: int) -> np.ndarray:
     """How often each level from 1 to `top` occurs in each `framed` picture: shape (n, top)."""
     counts = np.zeros((len(pictures), top + 1), np.int64)
-    _tally(pictures.reshape(len(pictures), -1), counts)
+    _count_levels(pictures.reshape(len(pictures), -1), counts)
     return counts[:, 1:]
 
 
 @kernel
-def _tally(pictures: np.ndarray, counts: np.ndarray) -> None:
+def _count_levels(pictures: np.ndarray, counts: np.ndarray) -> None:
     for n in range(len(pictures)):
         for k in range(pictures.shape[1]):
             counts[n, pictures[n, k]] += 1
@@ -67,39 +67,43 @@ def _describe(all_values: np.ndarray, all_counts: np.ndarray, result: np.ndarray
                 out[k] = math.nan
             continue
         last = total - 1.0
-        least, most = _quantile(values, counts, 0.0), _quantile(values, counts, last)
+        low, high = _quantile(values, counts, 0.0), _quantile(values, counts, last)
         p10, p90 = _quantile(values, counts, last / 10), _quantile(values, counts, last * 9 / 10)
         p25, p75 = _quantile(values, counts, last / 4), _quantile(values, counts, last * 3 / 4)
         median = _quantile(values, counts, last / 2)
-        mean = mean / total if most > least else least
+        mean = mean / total if high > low else low
 
-        second = third = fourth = from_mean = from_median = core_mean = 0.0
-        core = 0
+        second = third = fourth = from_mean = from_median = robust_mean = 0.0
+        robust_count = 0
         for k in range(len(counts)):
-            away = values[k] - mean
-            weighted = counts[k] * away * away
+            deviation = values[k] - mean
+            weighted = counts[k] * deviation * deviation
             second += weighted
-            third += weighted * away
-            fourth += weighted * away * away
-            from_mean += counts[k] * abs(away)
+            third += weighted * deviation
+            fourth += weighted * deviation * deviation
+            from_mean += counts[k] * abs(deviation)
             from_median += counts[k] * abs(values[k] - median)
             if p10 <= values[k] <= p90:
-                core += counts[k]
-                core_mean += counts[k] * values[k]
-        core_mean /= max(core, 1)
-        from_core = 0.0
+                robust_count += counts[k]
+                robust_mean += counts[k] * values[k]
+        robust_mean /= max(robust_count, 1)
+        from_robust = 0.0
         for k in range(len(counts)):
             if p10 <= values[k] <= p90:
-                from_core += counts[k] * abs(values[k] - core_mean)
+                from_robust += counts[k] * abs(values[k] - robust_mean)
 
         variance = second / total
         std = math.sqrt(variance)
         out[0], out[1] = mean, variance
         out[2] = third / total / (variance * std) if variance > 0 else 0.0
         out[3] = fourth / total / (variance * variance) - 3 if variance > 0 else 0.0
-        out[4], out[5], out[6], out[7], out[8] = median, least, p10, p90, most
-        out[9], out[10] = p75 - p25, most - least
-        out[11], out[12], out[13] = from_mean / total, from_core / max(core, 1), from_median / total
+        out[4], out[5], out[6], out[7], out[8] = median, low, p10, p90, high
+        out[9], out[10] = p75 - p25, high - low
+        out[11], out[12], out[13] = (
+            from_mean / total,
+            from_robust / max(robust_count, 1),
+            from_median / total,
+        )
         out[14] = std / mean if mean != 0 else 0.0
         out[15] = (p75 - p25) / (p75 + p25) if p75 + p25 != 0 else 0.0
         out[16], out[17] = energy, math.sqrt(energy / total)

@@ -35,19 +35,19 @@ def _features(counts: np.ndarray, differences: np.ndarray, out: np.ndarray) -> N
         weighted += counts[level] * differences[level]
     weighted /= total
 
-    spread = imbalance = complexity = strength = 0.0
+    contrast = imbalance = complexity = strength = 0.0
     for i in range(1, len(counts)):
         if counts[i] > 0:
             for j in range(1, i):
                 if counts[j] > 0:
                     gap, both = i - j, counts[i] + counts[j]
-                    spread += 2.0 * counts[i] * counts[j] * gap * gap
+                    contrast += 2.0 * counts[i] * counts[j] * gap * gap
                     imbalance += 2.0 * abs(i * counts[i] - j * counts[j])
                     tones = counts[i] * differences[i] + counts[j] * differences[j]
                     complexity += 2.0 * gap * tones / both
                     strength += 2.0 * both * gap * gap
     out[0] = 1 / weighted if weighted > 0 else FLAT_COARSENESS
-    out[1] = spread * difference / (max(present * (present - 1), 1) * float(total) ** 3)
+    out[1] = contrast * difference / (max(present * (present - 1), 1) * float(total) ** 3)
     out[2] = weighted * total / imbalance if imbalance > 0 else 0.0
     out[3] = complexity / total
     out[4] = strength / total / difference if difference > 0 else 0.0

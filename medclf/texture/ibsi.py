@@ -103,7 +103,7 @@ def _histogram_features(counts: np.ndarray, tops: np.ndarray) -> np.ndarray:
     is_mode = counts == counts.max(axis=1, keepdims=True)
     mode = np.where(is_mode, np.abs(levels - statistics[:, :1]), np.inf).argmin(axis=1) + 1
     shares = counts / counts.sum(axis=1, keepdims=True)
-    surprise = np.log2(1 / np.where(counts > 0, shares, 1))
+    information = np.log2(1 / np.where(counts > 0, shares, 1))
 
     # Central differences, one-sided at both ends of a row's own scale.
     above, below = np.minimum(levels, tops[:, None] - 1), np.maximum(levels - 2, 0)
@@ -116,7 +116,7 @@ def _histogram_features(counts: np.ndarray, tops: np.ndarray) -> np.ndarray:
             statistics[:, : len(_HISTOGRAM_STATISTICS)],
             mode,
             # Running sums, whose rounding does not depend on how many zeros follow.
-            (shares * surprise).cumsum(axis=1)[:, -1],
+            (shares * information).cumsum(axis=1)[:, -1],
             (shares * shares).cumsum(axis=1)[:, -1],
             gradient[rows, steepest_up],
             steepest_up + 1,

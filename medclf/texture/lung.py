@@ -1,7 +1,7 @@
 """Features for lung parenchyma in Hounsfield units: densitometry and texture at several scales.
 
 The filter bank and the joint histogram of binary pattern and attenuation follow Sørensen, Shaker
-and de Bruijne, IEEE Trans Med Imaging 29:559 (2010). Responses are summed up by percentiles, which
+and de Bruijne, IEEE Trans Med Imaging 29:559 (2010). Responses are summarised by percentiles, which
 a vessel or a strip of chest wall moves far less than it moves a mean.
 """
 
@@ -25,7 +25,7 @@ PATTERNS = {1: 0, 2: 0, 4: 2}  # radius -> sigma of the picture that it reads; 0
 SHAPES = {"peak": 0, "edge": 3, "pit": 6, "mixed": 9}  # the first code of each
 BANDS = {"air": AIR, "lucent": -950, "aerated": -856, "dense": -700}  # the first HU of each
 WAVELET_LEVELS = 3
-SOFT_SCALE = 10.0  # HU; responses are given as asinh(response / this), a logarithm with a sign
+LOG_SCALE = 10.0  # HU; responses are given as asinh(response / this), a logarithm with a sign
 
 NAMES = (
     "hu_mean",
@@ -60,26 +60,26 @@ def lung(hu: np.ndarray, masks: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         sizes = masks.sum(axis=(1, 2))
         mean = hu.sum(axis=(1, 2)) / sizes
-        away = ((hu - mean[:, None, None]) * masks).reshape(len(hu), -1)
-        parts = [mean, np.sqrt(np.vecdot(away, away) / sizes)]
+        centred = ((hu - mean[:, None, None]) * masks).reshape(len(hu), -1)
+        parts = [mean, np.sqrt(np.vecdot(centred, centred) / sizes)]
         parts += _attenuation(hu, masks, PERCENTILES, THRESHOLDS)
 
-        pictures, inner = {0: hu}, _fits(masks, 1)[:, 1:-1, 1:-1]
+        pictures, inner = {0: hu}, _eroded(masks, 1)[:, 1:-1, 1:-1]
         for sigma in SIGMAS:
             smoothed = smooth(hu, masks, sigma)
             if sigma in PATTERNS.values():
                 pictures[sigma] = smoothed
             parts += _attenuation(smoothed, masks, SMOOTH_PERCENTILES, SMOOTH_THRESHOLDS)
             for response, kept in zip(_responses(smoothed, sigma), RESPONSES.values(), strict=True):
-                parts.append(_soften(_percentiles(_ascending(response, inner), inner, kept)))
+                parts.append(_asinh(_percentiles(_ascending(response, inner), inner, kept)))
         return np.column_stack([*parts, *_patterns(pictures, masks), *_wavelets(hu, masks)])
 
 
-def _soften(response: np.ndarray) -> np.ndarray:
-    return np.arcsinh(response / SOFT_SCALE)
+def _asinh(response: np.ndarray) -> np.ndarray:
+    return np.arcsinh(response / LOG_SCALE)
 
 
-def _fits(masks: np.ndarray, reach: int) -> np.ndarray:
+def _eroded(masks: np.ndarray, reach: int) -> np.ndarray:
     """The pixels whose square of `reach` pixels each way lies inside."""
     for _ in range(reach):
         rows = masks[:, :-2] & masks[:, 1:-1] & masks[:, 2:]
@@ -137,7 +137,9 @@ def _patterns(pictures: dict[int, np.ndarray], masks: np.ndarray) -> Iterator[np
         band += pictures[0] >= start
     joint = {}
     for radius, sigma in PATTERNS.items():
-        cells = (band * CODES + binary_patterns(pictures[sigma], radius) + 1) * _fits(masks, radius)
+        cells = (band * CODES + binary_patterns(pictures[sigma], radius) + 1) * _eroded(
+            masks, radius
+        )
         counts = histograms(cells.astype(np.uint16), len(BANDS) * CODES)
         joint[radius] = (counts / counts.sum(axis=1, keepdims=True)).reshape(-1, len(BANDS), CODES)
         yield joint[radius].sum(axis=1)
@@ -163,7 +165,7 @@ def _wavelets(hu: np.ndarray, masks: np.ndarray) -> Iterator[np.ndarray]:
         weights = np.minimum.reduce([cover[cell] for cell in cells])
         for detail in pywt.dwt2(means, "haar")[1]:
             energy = (detail * detail * weights).sum(axis=(1, 2)) / weights.sum(axis=(1, 2))
-            yield _soften(np.sqrt(energy))
+            yield _asinh(np.sqrt(energy))
         total = np.add.reduce([cover[cell] for cell in cells])
         sums = np.add.reduce([means[cell] * cover[cell] for cell in cells])
         means, cover = sums / np.where(total > 0, total, 1), total / 4

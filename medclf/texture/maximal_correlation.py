@@ -18,29 +18,29 @@ MAX_STEPS = 1024  # four times what exact arithmetic needs for 256 levels
 
 
 @kernel(error_model="numpy")
-def _extreme(
-    diagonal: np.ndarray, beside: np.ndarray, size: int, sign: float
+def _top_eigenvalue(
+    diagonal: np.ndarray, off_diagonal: np.ndarray, size: int, sign: float
 ) -> tuple[float, float]:
     """The largest eigenvalue of `sign` times a tridiagonal matrix, and its Lanczos residual.
 
-    `beside[k]` joins rows k - 1 and k. Laguerre's method on the characteristic polynomial, taken
-    as a product of pivots, descends to the largest root from above.
+    `off_diagonal[k]` joins rows k - 1 and k. Laguerre's method on the characteristic polynomial,
+    taken as a product of pivots, descends to the largest root from above.
     """
     root = 1.0 + 1e-9
     for _ in range(60):
-        first = second = slope = bend = inverse = 0.0
+        first = second = slope = curvature = inverse = 0.0
         above = True
         for k in range(size):
-            ratio = beside[k] * beside[k] * inverse
+            ratio = off_diagonal[k] * off_diagonal[k] * inverse
             pivot = root - sign * diagonal[k] - ratio
             if pivot <= 0.0:
                 above = False
                 break
             inverse = 1.0 / pivot
-            bend = ratio * (bend - 2.0 * slope * slope) * inverse
+            curvature = ratio * (curvature - 2.0 * slope * slope) * inverse
             slope = (1.0 + ratio * slope) * inverse
             first += slope
-            second += slope * slope - bend
+            second += slope * slope - curvature
         if not above:
             break
         step = size / (first + math.sqrt(abs((size - 1) * (size * second - first * first))))
@@ -51,10 +51,12 @@ def _extreme(
     # The eigenvector grows from its last entry upwards, so that is the stable direction.
     entry, below, norm = 1.0, 0.0, 1.0
     for k in range(size - 1, 0, -1):
-        upper = ((root - sign * diagonal[k]) * entry - beside[k + 1] * below) / beside[k]
+        upper = ((root - sign * diagonal[k]) * entry - off_diagonal[k + 1] * below) / off_diagonal[
+            k
+        ]
         entry, below = upper, entry
         norm += entry * entry
-    return root, beside[size] / math.sqrt(norm)
+    return root, off_diagonal[size] / math.sqrt(norm)
 
 
 @kernel(error_model="numpy", fastmath={"reassoc", "contract"})
@@ -67,29 +69,29 @@ def _dot(left: np.ndarray, right: np.ndarray) -> float:
 
 @kernel(error_model="numpy", fastmath={"contract"})
 def maximal_correlation(
-    lows: np.ndarray, highs: np.ndarray, pairs: np.ndarray, margin: np.ndarray
+    lows: np.ndarray, highs: np.ndarray, pairs: np.ndarray, marginal: np.ndarray
 ) -> float:
     """The square root of the second largest eigenvalue of Q; 1 when there is one level.
 
-    `pairs[k]` unordered pairs join levels `lows[k]` and `highs[k]`. `margin[level]` counts the ends
-    of pairs on each level.
+    `pairs[k]` unordered pairs join levels `lows[k]` and `highs[k]`. `marginal[level]` counts the
+    ends of pairs on each level.
     """
-    size = len(margin)
+    size = len(marginal)
     top, scale = np.zeros(size), np.zeros(size)
-    vector, last, image = np.zeros(size), np.zeros(size), np.zeros(size)
+    vector, last, product = np.zeros(size), np.zeros(size), np.zeros(size)
     weights = np.zeros(len(pairs))
-    diagonal, beside = np.zeros(MAX_STEPS + 1), np.zeros(MAX_STEPS + 1)
+    diagonal, off_diagonal = np.zeros(MAX_STEPS + 1), np.zeros(MAX_STEPS + 1)
 
     ends = present = 0
     for level in range(size):
-        ends += margin[level]
+        ends += marginal[level]
     for level in range(size):
-        if margin[level] > 0:
+        if marginal[level] > 0:
             present += 1
-            scale[level] = 1.0 / math.sqrt(margin[level])
-            top[level] = math.sqrt(margin[level] / ends)
+            scale[level] = 1.0 / math.sqrt(marginal[level])
+            top[level] = math.sqrt(marginal[level] / ends)
             # A fixed, irregular start, so that no symmetry of the image hides an eigenvector.
-            image[level] = (present**3 * 0.6180339887498949 + present * 0.4142135623730951) % 1.0
+            product[level] = (present**3 * 0.6180339887498949 + present * 0.4142135623730951) % 1.0
     if present == 1:
         return 1.0
     for k in range(len(pairs)):
@@ -97,16 +99,16 @@ def maximal_correlation(
 
     result = 0.0
     for step in range(MAX_STEPS + 1):
-        drift = _dot(image, top)
+        overlap = _dot(product, top)
         for level in range(size):
-            image[level] -= drift * top[level]
-        length = math.sqrt(_dot(image, image))
+            product[level] -= overlap * top[level]
+        length = math.sqrt(_dot(product, product))
         if step > 0:
-            beside[step] = length
+            off_diagonal[step] = length
             if length < RESIDUAL or step % STEPS_PER_CHECK == 0:
-                high, high_error = _extreme(diagonal, beside, step, 1.0)
+                high, high_error = _top_eigenvalue(diagonal, off_diagonal, step, 1.0)
                 if high_error < RESIDUAL or result > high:
-                    low, low_error = _extreme(diagonal, beside, step, -1.0)
+                    low, low_error = _top_eigenvalue(diagonal, off_diagonal, step, -1.0)
                     result = max(high, low)
                     settled_high = high_error < RESIDUAL or high + 10.0 * high_error < low
                     settled_low = low_error < RESIDUAL or low + 10.0 * low_error < high
@@ -118,14 +120,14 @@ def maximal_correlation(
         for level in range(size):
             last[level] = vector[level]
         for level in range(size):
-            vector[level] = image[level] * inverse
-            image[level] = -length * last[level]
+            vector[level] = product[level] * inverse
+            product[level] = -length * last[level]
         for k in range(len(weights)):
             i, j, weight = lows[k], highs[k], weights[k]
-            image[i] += weight * vector[j]
-            image[j] += weight * vector[i]
-        along = _dot(image, vector)
-        diagonal[step] = along
+            product[i] += weight * vector[j]
+            product[j] += weight * vector[i]
+        alpha = _dot(product, vector)
+        diagonal[step] = alpha
         for level in range(size):
-            image[level] -= along * vector[level]
+            product[level] -= alpha * vector[level]
     return min(max(result, 0.0), 1.0)

@@ -1,4 +1,4 @@
-"""Features of the power spectrum: its level and spread, and the fractal dimension.
+"""The power spectrum's mean, standard deviation and median, and the fractal dimension.
 
 Banik, Rangayyan and Desautels, IEEE Trans Med Imaging 30:279 (2011).
 """

@@ -58,21 +58,21 @@ def _list_zones(
     picture: np.ndarray, width: int, queue: np.ndarray, levels: np.ndarray, sizes: np.ndarray
 ) -> int:
     """Fill `levels` and `sizes` with the zones, by flooding a copy, and count them."""
-    left = picture.copy()
+    unvisited = picture.copy()
     found = 0
-    for seed in range(len(left)):
-        level = left[seed]
+    for seed in range(len(unvisited)):
+        level = unvisited[seed]
         if level == 0:
             continue
-        left[seed], queue[0] = 0, seed
+        unvisited[seed], queue[0] = 0, seed
         done, size = np.uint64(0), np.uint64(1)
         while done < size:
             here = np.int64(queue[done])
             done += np.uint64(1)
             for step in (-width - 1, -width, 1 - width, -1, 1, width - 1, width, width + 1):
                 there = np.uint64(here + step)
-                joins = left[there] == level
-                left[there] *= not joins
+                joins = unvisited[there] == level
+                unvisited[there] *= not joins
                 queue[size] = there
                 size += np.uint64(joins)
         levels[found], sizes[found] = level, size
@@ -139,9 +139,9 @@ def _add_features(
 
 @kernel
 def _measure(pictures: np.ndarray, width: int, tops: np.ndarray, result: np.ndarray) -> None:
-    room = pictures.shape[1]
-    levels, sizes = np.zeros(room, np.uint16), np.zeros(room, np.uint32)
-    scratch, rows = np.zeros(room, np.uint32), np.zeros(room, np.uint32)
+    capacity = pictures.shape[1]
+    levels, sizes = np.zeros(capacity, np.uint16), np.zeros(capacity, np.uint32)
+    scratch, rows = np.zeros(capacity, np.uint32), np.zeros(capacity, np.uint32)
     for n in range(len(pictures)):
         for down, right in DIRECTIONS:
             found = _list_runs(pictures[n], down * width + right, scratch, levels, sizes)

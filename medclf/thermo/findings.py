@@ -33,17 +33,17 @@ class Findings(NamedTuple):
     side: str  # the side that the met rules point to; empty if none is met or a row is one side
 
     def emphasis(self) -> dict[Site, float]:
-        """How much the rules met are about each temperature, up to 1, off the other side.
+        """Each temperature's part in the rules met, scaled to 1, leaving out the unsuspected side.
 
-        A rule shares out its weight, times the degrees by which it is met, among its points.
+        A rule's weight, times the degrees by which it is exceeded, is split among its points.
         """
-        away = {"right": "left", "left": "right"}.get(self.side)
+        opposite = {"right": "left", "left": "right"}.get(self.side)
         sums: dict[Site, float] = {}
         for _, rule, _, value, _, marks in self.met:
-            past = min(value - rule.low, rule.high - value) + _TENTH
+            excess = min(value - rule.low, rule.high - value) + _TENTH
             for site in marks:
-                if site[1] != away:
-                    share = rule.weight * past / len({point for _, _, point in marks})
+                if site[1] != opposite:
+                    share = rule.weight * excess / len({point for _, _, point in marks})
                     sums[site] = sums.get(site, 0) + share
         most = max(sums.values(), default=1)
         return {site: total / most for site, total in sums.items()}
@@ -62,8 +62,8 @@ def examine(rules: Sequence[Rule], sensors: Sensors, X: np.ndarray) -> Iterator[
         out[:] = inside(sides, rule.low, rule.high)
     view = sensors.view(X)
     spots = [rule.function.spots(view) for rule in rules]
-    falling = np.array([-1 if rule.low == -OPEN else 1 for rule in rules], int)[:, None, None]
-    further = np.where(met, values * falling, MISSING).argmax(axis=1)
+    direction = np.array([-1 if rule.low == -OPEN else 1 for rule in rules], int)[:, None, None]
+    further = np.where(met, values * direction, MISSING).argmax(axis=1)
     unmeasured = (values == MISSING).any(axis=1) & ~met.any(axis=1)
     absent, sites = np.isnan(sensors.possible(X)), sensors.sites
     sides = _suspect_sides(rules, sensors, X, values, met) if sensors.per_exam else [""] * len(X)
@@ -105,21 +105,24 @@ def _finding(
 def _suspect_sides(
     rules: Sequence[Rule], sensors: Sensors, X: np.ndarray, values: np.ndarray, met: np.ndarray
 ) -> list[str]:
-    """The side that goes further in the rules met, each counted by its weight and the degrees
-    between the sides. If that is a draw, the side with the point most above its counterpart."""
-    lead = np.zeros(len(X))
+    """For each exam, the side that the rules met point to.
+
+    A rule met on one side only counts by its weight times the degrees between the sides. A tie
+    goes to the side with the point most above its counterpart.
+    """
+    right_lead = np.zeros(len(X))
     for rule, (right, left), (on_right, on_left) in zip(rules, values, met, strict=True):
         # An asymmetry differs between the sides by twice its size.
         gap = np.abs(right.astype(float) - left) / (2 if rule.function.swapped else 1)
         gap[(right == MISSING) | (left == MISSING)] = 100
         # Being cooler than the other side is a sign of that side.
         cooler = rule.low == -OPEN and [t.source for t in rule.function.terms] == ["asymmetry"]
-        lead += rule.weight * gap * (on_right.astype(int) - on_left) * (-1 if cooler else 1)
+        right_lead += rule.weight * gap * (on_right.astype(int) - on_left) * (-1 if cooler else 1)
     hundredths = np.rint(sensors.possible(X) * 100)
     body = [side == "right" and p in sensors.organ.body for _, side, p in sensors.sites]
     excess = np.nan_to_num((hundredths - hundredths[:, sensors.mirror()])[:, body])
-    lead = np.where(lead == 0, excess.max(axis=1) + excess.min(axis=1), lead)
-    return np.select([lead > 0, lead < 0], EXAM_SIDES, "both").tolist()
+    right_lead = np.where(right_lead == 0, excess.max(axis=1) + excess.min(axis=1), right_lead)
+    return np.select([right_lead > 0, right_lead < 0], EXAM_SIDES, "both").tolist()
 
 
 def site_in_words(site: Site, sensors: Sensors) -> str:

@@ -147,7 +147,7 @@ class Function:
         return tuple(dict.fromkeys(needed))
 
     def spots(self, view: View) -> np.ndarray | None:
-        """The (sides, n) points that weigh most in a spread or an extreme; else None."""
+        """The (sides, n) points that contribute most to the statistic; None for a mean."""
         term = next((term for term in self.terms if term.statistic != "mean"), None)
         if term is None:
             return None
@@ -176,7 +176,7 @@ def measure(functions: Sequence[Function], sensors: Sensors, X: np.ndarray) -> n
     values = np.empty((len(functions), 1 + sensors.per_exam, len(X)), np.int16)
     for start in range(0, len(X), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
-        value_of = _remembering(sensors.view(X[rows]))
+        value_of = _cached_terms(sensors.view(X[rows]))
         for function, out in zip(functions, values, strict=True):
             first, *rest = map(value_of, function.terms)
             value = np.rint(first - rest[0] if rest else first)
@@ -184,7 +184,7 @@ def measure(functions: Sequence[Function], sensors: Sensors, X: np.ndarray) -> n
     return values
 
 
-def _remembering(view: View) -> Callable[[Term], np.ndarray]:
+def _cached_terms(view: View) -> Callable[[Term], np.ndarray]:
     """Computes each term, and each layer at each point, once."""
     at: dict[tuple[str, str, str], np.ndarray] = {}
     terms: dict[Term, np.ndarray] = {}

@@ -1,10 +1,10 @@
-"""How much a rule says: it holds `s` of `P` ill and `h` of `N` healthy samples.
+"""The informativeness of a rule that is met by `s` of `P` ill and `h` of `N` healthy samples.
 
 - statistical: -ln(C(P, s) C(N, h) / C(P + N, s + h))
 - heuristic: (s / P) / (max(h, 1) / N)
 - entropic: the information gain in bits, times P + N
 
-A rule that holds no larger a share of the ill than of the healthy is no sign, and scores 0.
+A rule that is met by no larger a share of the ill than of the healthy scores 0.
 """
 
 from collections.abc import Sequence
@@ -63,9 +63,9 @@ def score(s: int, h: int, P: int, N: int, measure: Measure, logs: np.ndarray) ->
     """`informativeness` for compiled loops; `logs` is `log_tables` of P + N or more."""
     if s * N <= h * P:
         return 0.0
-    statistical = max(-_log_table_odds(logs, 0, s, h, P, N), 1e-300)
+    statistical = max(-_contingency_sum(logs, 0, s, h, P, N), 1e-300)
     heuristic = s * N / (max(h, 1) * P)
-    entropic = max(-_log_table_odds(logs, 1, s, h, P, N), 1e-300)
+    entropic = max(-_contingency_sum(logs, 1, s, h, P, N), 1e-300)
     count, product, reciprocals = 0, 1.0, 0.0
     for used, value in (
         (measure.statistical, statistical),
@@ -80,9 +80,12 @@ def score(s: int, h: int, P: int, N: int, measure: Measure, logs: np.ndarray) ->
 
 
 @kernel
-def _log_table_odds(logs: np.ndarray, row: int, s: int, h: int, P: int, N: int) -> float:
-    """Margins less cells and total of the 2x2 table. With ln k! this is the log of the table's
-    hypergeometric probability; with k log2 k, minus its mutual information times P + N."""
+def _contingency_sum(logs: np.ndarray, row: int, s: int, h: int, P: int, N: int) -> float:
+    """The sum of f over the 2x2 table's margins, less that over its cells and its total.
+
+    For f = ln k! (row 0) this is the log of the table's hypergeometric probability; for
+    f = k log2 k (row 1), minus its mutual information times P + N.
+    """
     margins = logs[row, P] + logs[row, N] + logs[row, s + h] + logs[row, P + N - s - h]
     cells = logs[row, s] + logs[row, h] + logs[row, P - s] + logs[row, N - h]
     return margins - cells - logs[row, P + N]

@@ -7,6 +7,7 @@ inner gradient, and second differences. The last is the first three, taken on th
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from medclf.core.errors import InputError
@@ -57,9 +58,9 @@ class _Regions:
         self.centre = [point for point in self.points if point.label == organ.centre]
         self.outside = [point for point in self.points if point.label in organ.outside]
         self.others = [point for point in self.points if point not in self.centre]
-        several = len(organ.body) > 1
-        self.whole = [Region(organ.body, "all", f"the {organ.name} as a whole")] * several
-        self.ring = [Region(organ.ring, "ring", "the ring of points")] * bool(organ.ring)
+        whole = Region(organ.body, "all", f"the {organ.name} as a whole")
+        self.whole = [whole] if len(organ.body) > 1 else []
+        self.ring = [Region(organ.ring, "ring", "the ring of points")] if organ.ring else []
         self.sectors = [
             self._sector((organ.ring * 2)[start : start + size])
             for size in SECTOR_SIZES
@@ -121,8 +122,10 @@ def library(sensors: Sensors) -> tuple[Function, ...]:
 
 
 def distinct_functions(sensors: Sensors) -> tuple[Function, ...]:
-    """The functions worth mining. Where either side may meet a rule, the absolute value of an
-    asymmetry says nothing that the asymmetry does not, and it loses the side."""
+    """The functions worth mining.
+
+    Where either side may meet a rule, an absolute asymmetry adds nothing and loses the side.
+    """
     return tuple(
         function
         for function in library(sensors)
@@ -135,13 +138,13 @@ def _layer(regions: _Regions, layer: str) -> Iterator[Function]:
         yield from group(regions, layer)
 
 
-def _comparison(layer: str, subject: str, standard: str, *, flip: bool = False) -> Phrase:
-    """The subject is so much warmer than the standard; `flip` if the formula subtracts it."""
+def _comparison(layer: str, subject: str, baseline: str, *, flip: bool = False) -> Phrase:
+    """The subject is so much warmer than the baseline; `flip` if the formula subtracts it."""
     words = _GREATER if layer == "gradient" else _WARMER
     words = (words[1], words[0]) if flip else words
     if layer == "gradient":
-        return Phrase(f"{_GRADIENT} at {subject} is", f" than at {standard}", words)
-    return Phrase(f"{subject} is", f" than {standard}{_ENDING[layer]}", words)
+        return Phrase(f"{_GRADIENT} at {subject} is", f" than at {baseline}", words)
+    return Phrase(f"{subject} is", f" than {baseline}{_ENDING[layer]}", words)
 
 
 def _quantity(layer: str) -> str:
@@ -149,12 +152,12 @@ def _quantity(layer: str) -> str:
 
 
 def _difference(group: str, layer: str, a: Region, b: Region, *, flip: bool = False) -> Function:
-    subject, standard = (b, a) if flip else (a, b)
+    subject, baseline = (b, a) if flip else (a, b)
     return Function(
         f"{layer}_{a.name}_vs_{b.name}",
         group,
         (a.term(layer), b.term(layer)),
-        _comparison(layer, subject.words, standard.words, flip=flip),
+        _comparison(layer, subject.words, baseline.words, flip=flip),
         a.focus + b.focus,
     )
 
@@ -255,24 +258,24 @@ def _centre(regions: _Regions, layer: str) -> Iterator[Function]:
 
 
 def _against_references(regions: _Regions, layer: str) -> Iterator[Function]:
-    """Group 5: the organ against places away from it, which tell the body's own warmth."""
+    """Group 5: the organ against places away from it, which give the body's baseline."""
     inside = [point for point in regions.others if point not in regions.outside]
     sectors = [sector for sector in regions.sectors if len(sector.points) == 3]
     for outside in regions.outside:
         for region in inside + sectors:
             yield _difference(SECOND, layer, region, outside)
-    standards = regions.references
-    if len(standards) > 1:
-        for reference in standards:
+    baselines = regions.references
+    if len(baselines) > 1:
+        for reference in baselines:
             for region in regions.centre + regions.outside + regions.whole:
                 yield _difference(SECOND, layer, region, reference)
-        points = tuple(reference.label for reference in standards)
-        standards = [Region(points, "refs", "the reference points", source="reference")]
-    for standard in standards:
+        points = tuple(reference.label for reference in baselines)
+        baselines = [Region(points, "refs", "the reference points", source="reference")]
+    for baseline in baselines:
         larger = sectors + regions.whole + regions.ring
         for region in regions.points + larger + regions.extremes(layer):
-            yield _difference(SECOND, layer, region, standard)
-    for first, second in zip(regions.references, regions.references[1:], strict=False):
+            yield _difference(SECOND, layer, region, baseline)
+    for first, second in pairwise(regions.references):
         yield replace(_difference(SECOND, layer, first, second), swapped="same")
 
 
@@ -290,7 +293,7 @@ def _inner_gradients(regions: _Regions) -> Iterator[Function]:
 
 
 def _spread_changes(functions: list[Function]) -> Iterator[Function]:
-    """Group 5: a spread deep, minus the same on the skin. Unlike a mean's, it is no gradient's."""
+    """Group 5: a spread deep minus that on the skin, which is not the spread of the gradient."""
     for function in functions:
         term, *others = function.terms
         if term.layer == "deep" and not others and term.statistic not in ("mean", "max"):

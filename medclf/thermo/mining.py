@@ -5,6 +5,7 @@ values (the sides of an exam) and falls inside an interval if either does. A sam
 is left out of that function's counts, P and N included, so that being missing says nothing.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -37,18 +38,12 @@ def half_lines(values: np.ndarray, ill: np.ndarray, measure: Measure) -> Interva
     `values` is (functions, sides, n) int16, and `ill` n booleans. Time is O(n + k) a function,
     where its values span k hundredths of a degree.
     """
-    found = _blank(values, ill, shapes=2)
-    _half_lines(
-        np.ascontiguousarray(values), ill.view(np.uint8), measure, log_tables(len(ill)), found
-    )
-    return _unpack(found)
+    return _search(_half_lines, 2, values, ill, measure)
 
 
 def any_intervals(values: np.ndarray, ill: np.ndarray, measure: Measure) -> Intervals:
     """The best of all intervals, as one shape. Time is O(n + k²) for k distinct values."""
-    found = _blank(values, ill, shapes=1)
-    _bands(np.ascontiguousarray(values), ill.view(np.uint8), measure, log_tables(len(ill)), found)
-    return _unpack(found)
+    return _search(_bands, 1, values, ill, measure)
 
 
 def inside(values: np.ndarray, low: int, high: int) -> np.ndarray:
@@ -68,27 +63,20 @@ def limit_between(outer: int, inner: int) -> int:
     return tenth if outer < tenth <= inner else middle
 
 
-def _blank(values: np.ndarray, ill: np.ndarray, *, shapes: int) -> np.ndarray:
-    if (
-        values.dtype != np.int16
-        or ill.dtype != bool
-        or values.shape[1:]
-        not in (
-            (1, *ill.shape),
-            (2, *ill.shape),
-        )
-    ):
+def _search(
+    loop: Callable[..., None], shapes: int, values: np.ndarray, ill: np.ndarray, measure: Measure
+) -> Intervals:
+    fits = values.shape[1:] in ((1, *ill.shape), (2, *ill.shape))
+    if not fits or values.dtype != np.int16 or ill.dtype != bool:
         raise ValueError("Mining takes (functions, 1 or 2 sides, n) int16 and n booleans.")
-    return np.zeros((len(values), shapes, 2, len(Intervals._fields)))
-
-
-def _unpack(found: np.ndarray) -> Intervals:
-    low, high, ill, healthy = np.moveaxis(found[..., :4].astype(np.int64), -1, 0)
-    return Intervals(low, high, ill, healthy, found[..., 4])
+    found = np.zeros((len(values), shapes, 2, len(Intervals._fields)))
+    loop(np.ascontiguousarray(values), ill.view(np.uint8), measure, log_tables(len(ill)), found)
+    low, high, s, h = np.moveaxis(found[..., :4].astype(np.int64), -1, 0)
+    return Intervals(low, high, s, h, found[..., 4])
 
 
 @kernel
-def _keep(out: np.ndarray, low: int, high: int, s: int, h: int, value: float) -> None:
+def _store(out: np.ndarray, low: int, high: int, s: int, h: int, value: float) -> None:
     out[0], out[1], out[2], out[3], out[4] = low, high, s, h, value
 
 
@@ -128,15 +116,15 @@ def _half_lines(
                 # Every measure rises with s and falls with h, so only a cut with ill samples just
                 # inside and healthy ones just outside can be the best.
                 if grown and more_healthy:
-                    worth = score(s, h, P, N, measure, logs)
-                    if worth > best or h == 0:
+                    merit = score(s, h, P, N, measure, logs)
+                    if merit > best or h == 0:
                         limit = limit_between(value, above)
                         low, high = (-OPEN, -limit) if shape else (limit, OPEN)
-                        if worth > best:
-                            best = worth
-                            _keep(found[f, shape, INFORMATIVE], low, high, s, h, worth)
+                        if merit > best:
+                            best = merit
+                            _store(found[f, shape, INFORMATIVE], low, high, s, h, merit)
                         if h == 0:
-                            _keep(found[f, shape, CHARACTERISTIC], low, high, s, h, worth)
+                            _store(found[f, shape, CHARACTERISTIC], low, high, s, h, merit)
                 s, h, above, grown = s + more_ill, h + more_healthy, value, more_ill > 0
 
 
@@ -144,8 +132,11 @@ def _half_lines(
 def _bands(
     values: np.ndarray, ill: np.ndarray, measure: Measure, logs: np.ndarray, found: np.ndarray
 ) -> None:
-    """Sweep the lower end upwards. Each sample is counted at its least value not below that end,
-    so running sums give s and h for every upper end. For each s only the least h is scored."""
+    """Sweep the lower end upwards; for each s, only the least h is scored.
+
+    Each sample is counted at its least value not below that end, so running sums give s and h for
+    every upper end.
+    """
     n = len(ill)
     upper, lower = np.empty(n, np.int16), np.empty(n, np.int16)  # `lower` is negated
     rank, level = np.zeros(2**16, np.int32), np.zeros(2**16, np.int64)
@@ -161,7 +152,7 @@ def _bands(
                 rank[value - MISSING], level[k] = k, value
                 k += 1
         counts = np.zeros((2, k), np.int32)
-        first = np.zeros(k, np.int32)  # lists, from 1, the samples that have a second value
+        first = np.zeros(k, np.int32)  # heads of linked lists of the samples with two values
         P = N = 0
         for i in range(n):
             if upper[i] != MISSING:
@@ -173,11 +164,11 @@ def _bands(
         front = np.zeros((3, P + 1), np.int32)  # for each s: healthy samples outside, and the ends
         for a in range(k):
             if counts[1, a]:
-                s, spared = 0, N
+                s, excluded = 0, N
                 for b in range(a, k):
-                    s, spared = s + counts[1, b], spared - counts[0, b]
-                    if spared > front[0, s]:
-                        front[0, s], front[1, s], front[2, s] = spared, a, b
+                    s, excluded = s + counts[1, b], excluded - counts[0, b]
+                    if excluded > front[0, s]:
+                        front[0, s], front[1, s], front[2, s] = excluded, a, b
             while first[a]:
                 i = first[a] - 1
                 counts[ill[i], rank[upper[i] - MISSING]] += 1
@@ -185,10 +176,10 @@ def _bands(
         for s in range(1, P + 1):
             h, a, b = N - front[0, s], front[1, s], front[2, s]
             if h < N:
-                worth = score(s, h, P, N, measure, logs)
+                merit = score(s, h, P, N, measure, logs)
                 low = limit_between(level[a - 1], level[a]) if a else -OPEN
                 high = -limit_between(-level[b + 1], -level[b]) if b < k - 1 else OPEN
-                if worth > found[f, 0, INFORMATIVE, 4]:
-                    _keep(found[f, 0, INFORMATIVE], low, high, s, h, worth)
+                if merit > found[f, 0, INFORMATIVE, 4]:
+                    _store(found[f, 0, INFORMATIVE], low, high, s, h, merit)
                 if h == 0:
-                    _keep(found[f, 0, CHARACTERISTIC], low, high, s, h, worth)
+                    _store(found[f, 0, CHARACTERISTIC], low, high, s, h, merit)

@@ -11,8 +11,8 @@ from medclf.core.errors import InputError, abridge
 from medclf.core.options import one_of
 
 BUILT_IN = ("breast", "legs")
-MOST_POINTS = 40
-MOST_REFERENCES = 4
+MAX_POINTS = 40
+MAX_REFERENCES = 4
 COLDEST, WARMEST = 0.0, 50.0  # °C; within these, every function fits 16 bits in hundredths
 
 _KEYS = ("name", "points", "centre", "ring", "outside", "references", "plausible", "headers")
@@ -88,7 +88,7 @@ class Organ:
         _require(len(self.ring) not in (1, 2), "a ring needs 3 points or more")
         _require(self.body, "leave at least one point that is not outside")
         _require(
-            len(self.references) <= MOST_REFERENCES, f"give at most {MOST_REFERENCES} references"
+            len(self.references) <= MAX_REFERENCES, f"give at most {MAX_REFERENCES} references"
         )
         _require(
             COLDEST <= self.plausible[0] < self.plausible[1] <= WARMEST,
@@ -152,7 +152,7 @@ def _points(given: Any) -> tuple[Point, ...]:
     if isinstance(given, list):
         given = {point: {} for point in _texts(given, "points")}
     _require(isinstance(given, Mapping) and given, "list the points of one side under [points]")
-    _require(len(given) <= MOST_POINTS, f"give at most {MOST_POINTS} points, not {len(given):,}")
+    _require(len(given) <= MAX_POINTS, f"give at most {MAX_POINTS} points, not {len(given):,}")
     points = []
     for index, (key, value) in enumerate(given.items()):
         _require(

@@ -1,4 +1,4 @@
-"""A rule: a function with an interval, and what it held of the training samples."""
+"""A rule: a function with an interval, and how many training samples met it."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from medclf.thermo.informativeness import Measure, informativeness
 from medclf.thermo.mining import inside
 
 LEAST_INFORMATIVENESS = 3.0  # the study's filter
-MOST_GAP = 0.2  # between the shares of the ill and of the healthy that have a function
+MAX_GAP = 0.2  # by which a function may be measured in a larger share of ill than of healthy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,7 +94,7 @@ def measured_alike(values: np.ndarray, ill: np.ndarray) -> np.ndarray:
     A rule on one of the others would be met, or not, mostly by who was measured.
     """
     known = ((function != MISSING).any(axis=0) for function in values)
-    return np.array([row[ill].mean() - row[~ill].mean() <= MOST_GAP for row in known])
+    return np.array([row[ill].mean() - row[~ill].mean() <= MAX_GAP for row in known])
 
 
 def without_gaps(values: np.ndarray, *, seed: int) -> np.ndarray:

@@ -45,7 +45,7 @@ class Sensors:
 
     @classmethod
     def spanning(cls, organ: Organ, sites: Sequence[Sequence[str]]) -> Self:
-        """The least that holds the sites. A depth, outside point or reference may be absent."""
+        """The sensors of these sites. A depth, outside point or reference may be absent."""
         whole = cls.complete(organ)
         depths, sides, points = ({site[part] for site in sites} for part in range(3))
         own = OWN_SIDES if "other" in sides else OWN_SIDES[:1]

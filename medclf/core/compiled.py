@@ -40,7 +40,7 @@ def kernel(function: Any = None, /, **flags: Any) -> Any:
             compiled = numba.njit(loop, nogil=True, **flags)
         if is_jitted(compiled):  # numba's listeners are global, so ours stays only while needed
             listening = event.install_listener("numba:compile", _Announcer())
-            compiled.compile = listening(compiled.compile)
+            compiled.compile = listening(compiled.compile)  # type: ignore[method-assign]
         return compiled
 
     return compile_lazily if function is None else compile_lazily(function)

@@ -68,11 +68,11 @@ def test_silence_lasts_until_the_last_reader_is_done():
     before, entered, finish = warnings.filters[:], threading.Event(), threading.Event()
 
     def read():
-        with decoders_silenced():
+        with decoders_silenced:
             entered.set()
             finish.wait(10)
 
-    with decoders_silenced():
+    with decoders_silenced:
         (reader := threading.Thread(target=read)).start()
         entered.wait(10)
     warnings.warn_explicit("a broken rule", UserWarning, "file", 1, module="pydicom.valuerep")

@@ -22,7 +22,7 @@ PADDING_BELOW = -1500
 def reading(path: Path, kind: str) -> Iterator[None]:
     """Turn whatever goes wrong while decoding ``path`` into an InputError that names it."""
     try:
-        with decoders_silenced():
+        with decoders_silenced:
             yield
     except InputError:
         raise

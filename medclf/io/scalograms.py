@@ -46,7 +46,7 @@ def encode(levels: NDArray[np.uint8], colour_map: str) -> bytes:
 def read_levels(path: Path | str) -> NDArray[np.uint8]:
     """The levels of a scalogram, exactly, even after an editor has saved it as RGB."""
     try:
-        with decoders_silenced(), Image.open(path) as image:
+        with decoders_silenced, Image.open(path) as image:
             palette = bytes(image.getpalette() or ())
             if any(palette == colours.tobytes() for colours in COLOUR_MAPS.values()):
                 return np.asarray(image)

@@ -7,38 +7,38 @@ import logging
 import re
 import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
 _MODULES = re.compile(r"(pydicom|PIL|nibabel)\b")
-_LOGGERS = ("imagecodecs", "tifffile", "nibabel.global", "PIL.TiffImagePlugin")
+_NAMES = ("imagecodecs", "tifffile", "nibabel.global", "PIL.TiffImagePlugin")
+_LOGGERS = [logging.getLogger(name) for name in _NAMES]
 
-_lock, _undo, _readers = threading.RLock(), ExitStack(), 0
 
-
-@contextmanager
-def decoders_silenced() -> Iterator[None]:
+class _Silence:
     """All threads share filters and loggers: the first reader sets them, the last restores them."""
-    global _readers
-    with _lock:
-        if not _readers:
-            # Not `catch_warnings`: that could bring back the filters of another thread's block.
-            warnings.filterwarnings("ignore", module=_MODULES.pattern)
-            _undo.callback(_remove_filter, warnings.filters)
-            for logger in map(logging.getLogger, _LOGGERS):
-                _undo.callback(setattr, logger, "disabled", logger.disabled)
-                logger.disabled = True
-        _readers += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _readers -= 1
-            if not _readers:
-                _undo.close()
+
+    _lock, _readers = threading.RLock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._readers += 1
+            if self._readers == 1:
+                # Not `catch_warnings`, which could bring back another thread's temporary filters.
+                warnings.filterwarnings("ignore", module=_MODULES.pattern)
+                self._filters: Any = warnings.filters
+                self._silenced = [logger for logger in _LOGGERS if not logger.disabled]
+                for logger in self._silenced:
+                    logger.disabled = True
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._readers -= 1
+            if self._readers == 0:
+                for logger in self._silenced:
+                    logger.disabled = False
+                with suppress(ValueError):  # the program has reset its filters meanwhile
+                    self._filters.remove(("ignore", None, Warning, _MODULES, 0))
 
 
-def _remove_filter(filters: Any) -> None:
-    with suppress(ValueError):  # the program has reset its filters meanwhile
-        filters.remove(("ignore", None, Warning, _MODULES, 0))
+decoders_silenced = _Silence()

@@ -3,14 +3,21 @@
 import json
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
+from sklearn import config_context, get_config
 from sklearn.base import clone
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.naive_bayes import GaussianNB
+from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from medclf.core.dataset import Column
 from medclf.core.errors import InputError, UsageError
 from medclf.learn.catalog import REDUCERS, make_model, make_reducer
 from medclf.learn.fitting import fit, takes
+from medclf.learn.foreign import Foreign
+from medclf.learn.pipeline import Pipeline
 from medclf.learn.state import pack, unpack
 from medclf.learn.tuning import Tuned
 
@@ -18,7 +25,7 @@ QUICK = {"forest": {"trees": 8}, "boosting": {"rounds": 8, "rate": 0.5}, "ann": 
 NAMES = ["knn", "svm", "smo", "gmm", "ann", "id3", "c45", "logistic", "forest", "boosting"]
 CLASSIFIERS = {name: make_model(name, QUICK.get(name)) for name in NAMES} | {
     "backprop": make_model("ann", {"solver": "backprop", "epochs": 15}),
-    "tuned": Tuned(make_model("c45", {"confidence": 0.2})),
+    "tuned": Tuned(make_model("c45", {"confidence": 0.2}), fixed=("confidence",)),
     "auto": make_model("auto", {"models": "logistic,c45"}),
 }
 ESTIMATORS = CLASSIFIERS | {name: make_reducer(name) for name in REDUCERS}
@@ -64,6 +71,53 @@ def test_passes_the_checks_of_scikit_learn(name):
         {} if name in ("c45", "id3") else {"check_sample_weight_equivalence_on_dense_data": reason}
     )
     check_estimator(ESTIMATORS[name], expected_failed_checks=excused, on_skip=None)
+    check_dataframe_column_names_consistency(name, ESTIMATORS[name])
+
+
+@pytest.mark.parametrize(
+    "pipeline",
+    [
+        Pipeline(make_model("logistic")),
+        Pipeline(make_model("logistic"), (make_reducer("pca"),), balance="weights"),
+        Pipeline(Foreign(GaussianNB())),
+    ],
+)
+def test_a_pipeline_passes_the_checks_of_scikit_learn(pipeline):
+    reason = "weights act on the loss; scaling, inner folds and sampling count rows"
+    excused = {"check_sample_weight_equivalence_on_dense_data": reason}
+    check_estimator(pipeline, expected_failed_checks=excused, on_skip=None)
+    check_dataframe_column_names_consistency("Pipeline", pipeline)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_frame_gives_its_names_and_its_text_is_nominal(library):
+    colours = ["red", "green", "blue", None] * 10
+    frame = library.DataFrame({"age": np.arange(40.0) % 7, "colour": colours})
+    y = np.array(["ill" if colour == "red" else "well" for colour in colours])
+    assert "colour = red: ill" in make_model("c45").fit(frame, y).describe()
+    assert make_reducer("forward").fit(frame, y).get_feature_names_out().tolist() == ["colour"]
+    pipeline = Pipeline(Tuned(make_model("logistic"))).fit(frame, y)
+    assert "colour=red" in pipeline.model_.describe()
+    new = library.DataFrame({"age": [1.0, 1.0], "colour": ["red", "never seen"]})
+    assert pipeline.predict(new).tolist() == ["ill", "well"]
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_numpy_integers_are_integers(name):
+    X, y, _ = awkward("plain")
+    plain = ESTIMATORS[name]
+    params = {key: np.int64(v) for key, v in plain.get_params().items() if type(v) is int}
+    fits = (clone(plain).set_params(**given).fit(X, y) for given in ({}, params))
+    np.testing.assert_array_equal(*(answers(fitted, X) for fitted in fits))
+
+
+def test_metadata_is_requested_from_the_routing_of_scikit_learn():
+    X, y, context = awkward("plain")
+    with config_context(enable_metadata_routing=True):
+        routed = get_routing_for_object(make_model("svm"))
+    assert routed.consumes("fit", context) == {"groups", "columns"}
+    fit(make_model("svm"), X, y, **context)
+    assert not get_config()["enable_metadata_routing"]
 
 
 KINDS = ["collinear", "constant", "exact", "wide", "nominal", "one row", "units", "one patient"]

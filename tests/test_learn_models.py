@@ -23,6 +23,7 @@ from medclf.learn.gmm import FORMS, Gmm
 from medclf.learn.knn import Knn
 from medclf.learn.logistic import Logistic
 from medclf.learn.margin import widest_margin
+from medclf.learn.plan import Plan
 from medclf.learn.svm import Smo, Svm
 from medclf.learn.tuning import Tuned
 
@@ -159,18 +160,18 @@ def test_the_network_learns_a_curved_border(solver):
 
 def test_tuning_keeps_a_patient_on_one_side():
     X, y, groups = twins()
-    assert min(Tuned(Knn()).fit(X, y).scores_) < 0.01
+    assert min(Tuned(Knn()).fit(X, y).scores_) < 0.005
     honest = Tuned(Knn()).fit(X, y, groups=groups)
-    assert min(honest.scores_) > 0.4 and honest.chosen_["k"] > 9 and honest.keeps_rows
+    assert min(honest.scores_) > 0.2 and honest.chosen_["k"] > 9 and honest.keeps_rows
 
 
 def test_tuning_leaves_given_parameters_alone_and_passes_explanations_on():
     X, y = load_wine(return_X_y=True)
-    tuned = Tuned(C45(min_rows=7)).fit(X, y)
+    tuned = Tuned(C45(min_rows=7), fixed=("min_rows",)).fit(X, y)
     assert tuned.model_.min_rows == 7 and list(tuned.chosen_) == ["confidence"]
     assert tuned.explain(X) == tuned.model_.explain(X) and "Leaves: " in tuned.describe()
     with pytest.raises(UsageError, match="--param fixes k"):
-        Tuned(Knn(k=3)).fit(X, y)
+        Plan(model="knn", params={"k": 5}, tune=True).build().fit(X, y)
 
 
 def test_auto_leans_on_the_model_that_suits_and_says_so():

@@ -1,11 +1,20 @@
-"""What an estimator's parameters may be, checked when it is fitted."""
+"""What an estimator's parameters may be, checked when it is fitted.
+
+A parameter is a dataclass field with its rule: `k: Annotated[int, whole(1, 100)] = 5`. A subclass
+that gives it another default keeps the rule.
+"""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from inspect import get_annotations
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 from medclf.core.errors import UsageError
+
+Params = Mapping[str, object]
+Grid = Mapping[str, Sequence[object]]  # the values that tuning tries for each parameter
 
 
 class Rule(NamedTuple):
@@ -55,12 +64,23 @@ SCALE = among("standard", "range", None)
 
 
 def check_parameters(estimator: Any) -> None:
-    """Raise `UsageError` unless each parameter passes its rule in the class's `allowed`."""
-    for name, rule in estimator.allowed.items():
+    """Raise `UsageError` unless each parameter passes its rule."""
+    for name, rule in _rules(estimator.__class__).items():
         value = getattr(estimator, name)
         if not rule.passes(value):
             kind = type(estimator).__name__.lower()
             raise UsageError(f"{kind}: '{name}' is {value!r}; give {rule.wanted}.")
+
+
+@cache
+def _rules(estimator: type) -> dict[str, Rule]:
+    return {
+        name: rule
+        for base in reversed(estimator.__mro__)
+        for name, annotation in get_annotations(base).items()
+        for rule in getattr(annotation, "__metadata__", ())
+        if isinstance(rule, Rule)
+    }
 
 
 def _is(value: Any, kind: type) -> bool:

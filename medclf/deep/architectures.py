@@ -19,7 +19,7 @@ class ImageNetwork(nn.Module):
     """Standardised channels, a body that gives features, and a linear head."""
 
     mean: Tensor
-    spread: Tensor
+    std: Tensor
 
     def __init__(
         self,
@@ -29,18 +29,18 @@ class ImageNetwork(nn.Module):
         *,
         dropout: float = 0.0,
         mean: Sequence[float] = (0.5, 0.5, 0.5),
-        spread: Sequence[float] = (0.25, 0.25, 0.25),
+        std: Sequence[float] = (0.25, 0.25, 0.25),
     ) -> None:
         super().__init__()
         self.register_buffer("mean", torch.tensor(mean).view(-1, 1, 1))
-        self.register_buffer("spread", torch.tensor(spread).view(-1, 1, 1))
+        self.register_buffer("std", torch.tensor(std).view(-1, 1, 1))
         self.body = body
         self.dropout = nn.Dropout(dropout)
         self.head = nn.Linear(features, outputs)
 
     def features(self, x: Tensor) -> Tensor:
         """What the head sees: (n, features), in float32."""
-        x = torch.addcmul(-self.mean / self.spread, x, 1 / self.spread)
+        x = torch.addcmul(-self.mean / self.std, x, 1 / self.std)
         return self.body(x.contiguous(memory_format=torch.channels_last)).float()
 
     def forward(self, x: Tensor) -> Tensor:

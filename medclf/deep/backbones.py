@@ -87,7 +87,7 @@ def adapted(
     except (RuntimeError, AssertionError, ValueError) as error:
         raise _failure(name, size, False, None, error) from error
     network = ImageNetwork(
-        body, features, outputs, dropout=dropout, mean=config["mean"], spread=config["std"]
+        body, features, outputs, dropout=dropout, mean=config["mean"], std=config["std"]
     )
     # A random head would push the learned features about before it has learned anything itself.
     nn.init.normal_(network.head.weight, std=1e-3)

@@ -3,11 +3,22 @@
 from dataclasses import dataclass
 from pathlib import Path
 from pickle import UnpicklingError
-from typing import Any
+from typing import TypedDict
 
 import torch
 
 from medclf.core.events import warn
+
+History = dict[str, list[float]]
+
+
+class State(TypedDict):
+    """What a checkpoint holds."""
+
+    network: dict[str, torch.Tensor]
+    optimiser: dict[str, object]
+    best: dict[str, torch.Tensor]
+    history: History
 
 
 @dataclass(frozen=True)
@@ -17,7 +28,7 @@ class Checkpoints:
     folder: Path
     keep_all: bool = False
 
-    def save(self, epoch: int, state: dict[str, Any]) -> None:
+    def save(self, epoch: int, state: State) -> None:
         """Write a whole file or none, then drop the earlier ones unless all are to be kept."""
         self.folder.mkdir(parents=True, exist_ok=True)
         earlier, partial = self._files(), self.folder / "partial"
@@ -28,7 +39,7 @@ class Checkpoints:
             for old in set(earlier) - {path}:
                 old.unlink()
 
-    def latest(self) -> dict[str, Any] | None:
+    def latest(self) -> State | None:
         """The newest state that can be read. Only tensors and plain values are unpickled."""
         for path in reversed(self._files()):
             try:

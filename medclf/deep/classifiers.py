@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from torch import nn
 
 from medclf.core.errors import UsageError
 from medclf.core.options import Options
-from medclf.core.parameters import SWITCH, among, between, check_parameters, whole
+from medclf.core.parameters import SWITCH, Grid, Params, among, between, check_parameters, whole
 from medclf.core.window import Window, parse_window
 from medclf.deep import backbones
 from medclf.deep.architectures import light_cnn, small_cnn
@@ -33,22 +33,17 @@ _UNADORNED |= {"constancy": False, "finer": False, "sampling": "none"}
 class ImageClassifier(Network):
     """A network on image files. `kind_`, `size_` and `augment_` are the settings as resolved."""
 
-    kind: str = "auto"
+    kind: Annotated[str, among("auto", *KINDS)] = "auto"
     size: int | str | None = None
     window: str | Sequence[float] | None = None
     augment: str | Sequence[str] | None = "auto"
-    constancy: bool = True
-    views: int = 4
+    constancy: Annotated[bool, SWITCH] = True
+    views: Annotated[int, whole(1, 4)] = 4
     smoothing: float = 0.05
 
     # Hardware with and without bfloat16 gives probabilities that differ by about 0.01.
     probe_tolerance: ClassVar[float] = 0.05
-    grid: ClassVar[dict[str, list[Any]]] = {"rate": [1e-4, 3e-4, 1e-3]}
-    allowed = Network.allowed | {
-        "kind": among("auto", *KINDS),
-        "constancy": SWITCH,
-        "views": whole(1, 4),
-    }
+    grid: ClassVar[Grid] = {"rate": [1e-4, 3e-4, 1e-3]}
 
     def fit(
         self,
@@ -132,20 +127,15 @@ class ImageClassifier(Network):
 class Cnn(ImageClassifier):
     """A small convolutional network for patches of CT (Silva 2017), trained from scratch."""
 
-    depth: int = 4
-    width: int = 24
-    plain: bool = False
+    depth: Annotated[int, whole(1, 6)] = 4
+    width: Annotated[int, whole(1, 128)] = 24
+    plain: Annotated[bool, SWITCH] = False
     rate: float = 2e-3
     dropout: float = 0.3
 
-    presets: ClassVar[dict[str, dict[str, Any]]] = {
+    presets: ClassVar[dict[str, Params]] = {
         "paper": _UNADORNED
         | {"plain": True, "optimiser": "adadelta", "rate": 1.0, "augment": "shear+scale+mirror"}
-    }
-    allowed = ImageClassifier.allowed | {
-        "depth": whole(1, 6),
-        "width": whole(1, 128),
-        "plain": SWITCH,
     }
 
     def _usual_size(self, paths: Sequence[str]) -> Size:
@@ -155,8 +145,15 @@ class Cnn(ImageClassifier):
         return 2000, 10, 60
 
     def _layers(self, *, fresh: bool) -> nn.Module:
-        shape: dict[str, Any] = {"depth": self.depth, "width": self.width, "plain": self.plain}
-        return small_cnn(self.decoder.size, len(self.outputs_), dropout=self.dropout, **shape)
+        size, outputs = self.decoder.size, len(self.outputs_)
+        return small_cnn(
+            size,
+            outputs,
+            depth=self.depth,
+            width=self.width,
+            dropout=self.dropout,
+            plain=self.plain,
+        )
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -168,7 +165,7 @@ class LightCnn(ImageClassifier):
     dropout: float = 0.2
     clip: float = 1.0
 
-    presets: ClassVar[dict[str, dict[str, Any]]] = {
+    presets: ClassVar[dict[str, Params]] = {
         "paper": _UNADORNED
         | {"optimiser": "adam", "rate": 1e-5, "batch": 6, "sampling": "batches", "dropout": 0.6}
         | {"augment": "colourmap", "size": 224}
@@ -190,29 +187,24 @@ class Transfer(ImageClassifier):
 
     backbone: str = backbones.DEFAULT_BACKBONE
     weights: str | None = None  # a file to start from, in place of the published weights
-    pretrained: bool = True
-    frozen: float = 0.35  # the share of the weight layers, from the input, that do not move
-    depth_pace: float = 0.3  # the multiple of the rate at the input, rising to 1 at the top
-    head_pace: float = 10.0
-    start_size: float = 0.6
+    pretrained: Annotated[bool, SWITCH] = True
+    # The share of the weight layers, from the input, that do not move.
+    frozen: Annotated[float, between(0, 1)] = 0.35
+    # The multiple of the rate at the input, rising to 1 at the top.
+    depth_pace: Annotated[float, between(0.001, 1)] = 0.3
+    head_pace: Annotated[float, between(0.001, 1000)] = 10.0
+    start_size: Annotated[float, between(0.1, 1)] = 0.6
     rate: float = 2.5e-4
     clip: float = 1.0
 
     private_params: ClassVar[tuple[str, ...]] = ("weights",)
-    presets: ClassVar[dict[str, dict[str, Any]]] = {
+    presets: ClassVar[dict[str, Params]] = {
         "paper": _UNADORNED
         | {"backbone": "alexnet", "size": 227, "start_size": 1.0, "augment": "rotate+reflect"}
         | {"frozen": 0.0, "depth_pace": 1.0, "head_pace": 1.0, "sampling": "over"}
         | {"optimiser": "sgd", "batch": 128, "epochs": 25, "rate": 1e-3, "step": 5, "l2": 0.01},
         "frozen": {"frozen": 1.0, "rate": 1e-3, "start_size": 1.0},
         "scratch": {"pretrained": False, "rate": 1e-3},
-    }
-    allowed = ImageClassifier.allowed | {
-        "pretrained": SWITCH,
-        "frozen": between(0, 1),
-        "depth_pace": between(0.001, 1),
-        "head_pace": between(0.001, 1000),
-        "start_size": between(0.1, 1),
     }
 
     def describe(self) -> str:

@@ -10,7 +10,7 @@ from medclf.core.allocator import memory_kept
 from medclf.core.errors import MedclfError, UsageError
 
 # torch keeps its seed and its thread count per process, so networks take turns.
-_turn = threading.Lock()
+_lock = threading.Lock()
 
 
 def pick_device(name: str | None) -> torch.device:
@@ -27,7 +27,7 @@ def has_bfloat16(device: torch.device) -> bool:
     """Whether the hardware multiplies in bfloat16; emulating it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
 
 
 def precision(device: torch.device, *, mixed: bool) -> torch.autocast:
@@ -39,8 +39,9 @@ def precision(device: torch.device, *, mixed: bool) -> torch.autocast:
 
 @contextmanager
 def running(threads: int) -> Iterator[None]:
-    """Have torch to oneself on so many threads, and leave the caller's random state as it was."""
-    with _turn, torch.random.fork_rng(devices=[]), memory_kept():
+    """Lock torch and set its thread count; restore that and its random state afterwards."""
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    with _lock, torch.random.fork_rng(gpus), memory_kept():
         before = torch.get_num_threads()
         torch.set_num_threads(threads)
         try:

@@ -3,24 +3,22 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
-from torch.nn.modules.batchnorm import _BatchNorm
 
 from medclf.core.errors import MedclfError
 from medclf.core.events import note, progress
-from medclf.deep.checkpoints import Checkpoints
+from medclf.deep.checkpoints import Checkpoints, History, State
 from medclf.deep.devices import precision
 from medclf.deep.sampling import epoch_batches
 from medclf.deep.training import OPTIMISERS, Training
 
-History = dict[str, list[float]]
-
-SETTLING_SAMPLES = 512
+BATCH_NORM_SAMPLES = 512
+_BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
 
 
 class Samples(Protocol):
@@ -48,25 +46,25 @@ class Loop:
 
     network: nn.Module
     samples: Samples
-    targets: np.ndarray  # the output that each row should raise
+    targets: np.ndarray  # each row's index into the outputs
     classes: np.ndarray  # the class of each output; accuracy counts classes
     trained: np.ndarray  # row numbers
     set_aside: np.ndarray
     settings: Training
     epochs: int
-    paces: dict[str, float]  # the multiple of the rate for each parameter that does not take 1
+    rate_factors: dict[str, float]  # of the learning rate, by parameter; 1 if not listed
 
     def __post_init__(self) -> None:
         self.device = self.samples.device
         self.history: History = {}
         self.best: dict[str, Tensor] = {}
-        self.moving = {n: p for n, p in self.network.named_parameters() if p.requires_grad}
+        self.trainable = {n: p for n, p in self.network.named_parameters() if p.requires_grad}
         groups: dict[tuple[float, float], list[Tensor]] = {}
-        for name, parameter in self.moving.items():
+        for name, parameter in self.trainable.items():
             decay = self.settings.l2 if parameter.ndim > 1 else 0.0  # not on biases and gains
-            groups.setdefault((self.paces.get(name, 1.0), decay), []).append(parameter)
+            groups.setdefault((self.rate_factors.get(name, 1.0), decay), []).append(parameter)
         self.optimiser = OPTIMISERS[self.settings.optimiser](
-            [{"params": ps, "pace": key[0], "weight_decay": key[1]} for key, ps in groups.items()]
+            [{"params": ps, "factor": key[0], "weight_decay": key[1]} for key, ps in groups.items()]
         )
 
     @property
@@ -96,7 +94,7 @@ class Loop:
                     break
                 measures = self._epoch(epoch, advance)
                 if len(self.set_aside) or epoch + 1 == self.epochs:
-                    self._settle(epoch)
+                    self._update_batch_norm(epoch)
                 for name, value in (measures | self._validate()).items():
                     self.history.setdefault(name, []).append(value)
                 if self._stops_early and self.kept_epoch == epoch + 1:
@@ -127,36 +125,37 @@ class Loop:
         outputs = []
         for step, rows in enumerate(batches):
             done = (epoch + (step + 0.5) / len(batches)) / self.epochs
-            rate = self.settings.rate * self.settings.rate_share(epoch, done)
-            outputs.append(self._step(self.samples.varied(rows, done), targets[step], rate))
+            learning_rate = self.settings.rate * self.settings.rate_share(epoch, done)
+            inputs = self.samples.varied(rows, done)
+            outputs.append(self._step(inputs, targets[step], learning_rate))
             advance(len(rows))
         loss, accuracy = self._scores(torch.cat(outputs), batches)
-        return {"loss": loss, "accuracy": accuracy, "rate": rate}
+        return {"loss": loss, "accuracy": accuracy, "rate": learning_rate}
 
-    def _step(self, inputs: Tensor, targets: Tensor, rate: float) -> Tensor:
+    def _step(self, inputs: Tensor, targets: Tensor, learning_rate: float) -> Tensor:
         settings = self.settings
         with precision(self.device, mixed=settings.precision == "mixed"):
             outputs = self.network(inputs).float()
         cross_entropy(outputs, targets, label_smoothing=settings.smoothing).backward()
         if settings.l1:
-            for parameter in self.moving.values():
+            for parameter in self.trainable.values():
                 if parameter.ndim > 1 and parameter.grad is not None:
                     parameter.grad.add_(parameter.detach().sign(), alpha=settings.l1)
         if settings.clip:
-            nn.utils.clip_grad_norm_(self.moving.values(), settings.clip)
+            nn.utils.clip_grad_norm_(self.trainable.values(), settings.clip)
         for group in self.optimiser.param_groups:
-            group["lr"] = rate * group["pace"]
+            group["lr"] = learning_rate * group["factor"]
         self.optimiser.step()
         self.optimiser.zero_grad()
         return outputs.detach()
 
-    def _settle(self, epoch: int) -> None:
+    def _update_batch_norm(self, epoch: int) -> None:
         """Measure the statistics of batch normalisation anew, on samples as they are predicted.
 
         The running ones trail the weights, and are those of augmented samples. After a short
         training that alone can turn every verdict.
         """
-        layers = [m for m in self.network.modules() if isinstance(m, _BatchNorm) and m.training]
+        layers = [m for m in self.network.modules() if isinstance(m, _BATCH_NORMS) and m.training]
         if not layers:
             return
         self.network.eval()
@@ -165,7 +164,7 @@ class Loop:
             layer.training, layer.momentum = True, None  # a plain mean over the batches
         batches = self._batches(epoch)
         with torch.no_grad(), precision(self.device, mixed=self.settings.precision == "mixed"):
-            for step, rows in enumerate(batches[: -(-SETTLING_SAMPLES // batches.shape[1])]):
+            for step, rows in enumerate(batches[: -(-BATCH_NORM_SAMPLES // batches.shape[1])]):
                 self.network(self.samples.views(rows)[step % self.samples.view_count])
 
     def _validate(self) -> dict[str, float]:
@@ -187,7 +186,7 @@ class Loop:
         called = (np.exp(logs) @ np.eye(self.classes.max() + 1)[self.classes]).argmax(axis=1)
         return loss, float(np.mean(called == self.classes[targets]))
 
-    def _state(self) -> dict[str, Any]:
+    def _state(self) -> State:
         return {
             "network": self.network.state_dict(),
             "optimiser": self.optimiser.state_dict(),
@@ -195,7 +194,7 @@ class Loop:
             "history": self.history,
         }
 
-    def _restore(self, state: dict[str, Any]) -> None:
+    def _restore(self, state: State) -> None:
         self.network.load_state_dict(state["network"])
         self.optimiser.load_state_dict(state["optimiser"])
         self.best, self.history = state["best"], state["history"]

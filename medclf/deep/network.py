@@ -3,11 +3,11 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import torch
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
@@ -23,25 +23,25 @@ from medclf.deep.depthwise import speed_up_depthwise
 from medclf.deep.devices import pick_device, running
 from medclf.deep.loop import Loop, Samples, in_passes
 from medclf.deep.training import Training
+from medclf.learn.fitting import Estimator
 
 USUAL_VALIDATION = 0.15  # set aside when `patience` is given without `validation`
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class Network(ClassifierMixin, BaseEstimator, Training):
+class Network(ClassifierMixin, Estimator, Training):
     """A classifier trained by the one loop. Subclasses give the layers and the samples.
 
     Fitted state: `weights_` (arrays by torch's names), `outputs_` (the class of each output),
     `history_` (a list per epoch of each measure) and `epoch_` (the one that the weights are of).
     """
 
-    finer: bool = True  # learn the labels as they were before --positive merged them
-    keep_checkpoints: bool = False
-
-    allowed = Training.allowed | {"finer": SWITCH, "keep_checkpoints": SWITCH}
+    # Learn the labels as they were before --positive merged them.
+    finer: Annotated[bool, SWITCH] = True
+    keep_checkpoints: Annotated[bool, SWITCH] = False
 
     def _epoch_rule(self) -> tuple[float, int, int]:
-        """Unless `epochs` is given, it is the first over sqrt(samples), between the other two."""
+        """(scale, least, most): `epochs` defaults to scale / sqrt(samples), within those two."""
         raise NotImplementedError
 
     def _layers(self, *, fresh: bool) -> nn.Module:
@@ -52,7 +52,7 @@ class Network(ClassifierMixin, BaseEstimator, Training):
         raise NotImplementedError
 
     def _paces(self, network: nn.Module) -> dict[str, float]:
-        """Freeze what should not move, and give the multiples of the rate that are not 1."""
+        """Freeze what is not to be trained; give the learning rate's factors that are not 1."""
         return {}
 
     def _threads(self) -> int:
@@ -99,7 +99,7 @@ class Network(ClassifierMixin, BaseEstimator, Training):
                 set_aside=set_aside,
                 settings=self,
                 epochs=self.epochs or min(max(round(scale / len(y) ** 0.5), least), most),
-                paces=self._paces(network),
+                rate_factors=self._paces(network),
             )
             loop.run(self._checkpoints(workdir, loop) if workdir else None)
             with FlopCounterMode(display=False) as counter, torch.no_grad():
@@ -107,7 +107,7 @@ class Network(ClassifierMixin, BaseEstimator, Training):
         self.weights_ = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
         self.history_, self.epoch_ = loop.history, loop.kept_epoch
         self.parameters_ = sum(parameter.numel() for parameter in network.parameters())
-        self.moved_ = sum(parameter.numel() for parameter in loop.moving.values())
+        self.trainable_ = sum(parameter.numel() for parameter in loop.trainable.values())
         self.multiply_adds_ = counter.get_total_flops() // 2
         self._live = network
         return self
@@ -126,9 +126,10 @@ class Network(ClassifierMixin, BaseEstimator, Training):
 
     def _checkpoints(self, workdir: Path, loop: Loop) -> Checkpoints:
         """A folder that only the same settings, samples and starting weights lead to."""
-        hashed = hashlib.sha256(repr((type(self), self.get_params())).encode())
+        state = loop.network.state_dict()
+        hashed = hashlib.sha256(repr((type(self), self.get_params(), [*state])).encode())
         hashed.update(loop.samples.digest())
-        starts = (value.cpu().numpy() for value in loop.network.state_dict().values())
+        starts = (value.cpu().numpy() for value in state.values())
         for array in (loop.targets, loop.trained, *starts):
             hashed.update(array.tobytes())
         return Checkpoints(workdir / hashed.hexdigest()[:16], self.keep_checkpoints)
@@ -174,13 +175,13 @@ class Network(ClassifierMixin, BaseEstimator, Training):
         """Size, cost and training of the network."""
         megabytes = sum(array.nbytes for array in self.weights_.values()) / 1e6
         return (
-            f"Parameters: {self.parameters_:,}, of which {self.moved_:,} were trained\n"
+            f"Parameters: {self.parameters_:,}, of which {self.trainable_:,} were trained\n"
             f"Size: {megabytes:,.1f} MB\n"
             f"Multiply-adds: {self.multiply_adds_:,} a pass\n"
             f"Weights of epoch {self.epoch_} of {len(self.history_['loss'])}"
         )
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {key: value for key, value in super().__getstate__().items() if key != "_live"}
 
 

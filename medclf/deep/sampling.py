@@ -19,7 +19,7 @@ def epoch_batches(
 ) -> np.ndarray:
     """Positions in `targets` for one epoch, as (steps, batch); a short last batch is left out.
 
-    Each class is dealt like a pack of cards that is shuffled only when it runs out, so over the
+    Each class is drawn without replacement and reshuffled only when it runs out, so over the
     epochs no sample is drawn twice before all of its class were drawn once. With "batches" the
     classes take turns, which puts equal numbers of each into a batch.
 
@@ -27,15 +27,15 @@ def epoch_batches(
     (3, 2)
     """
     labels, sizes = np.unique(targets, return_counts=True)
-    hands = []
+    drawn = []
     for label, size, count in zip(labels, sizes, SAMPLINGS[sampling](sizes), strict=True):
         members, start, stop = np.flatnonzero(targets == label), epoch * count, (epoch + 1) * count
-        packs = range(int(start // size), int(-(-stop // size)))
-        dealt = [np.random.default_rng([seed, label, pack]).permutation(members) for pack in packs]
-        hands.append(np.concatenate(dealt)[int(start % size) :][: int(count)])
+        passes = range(int(start // size), int(-(-stop // size)))
+        orders = [np.random.default_rng([seed, label, n]).permutation(members) for n in passes]
+        drawn.append(np.concatenate(orders)[int(start % size) :][: int(count)])
     if sampling == "batches":
-        order = np.stack(hands, axis=1).ravel()
+        order = np.stack(drawn, axis=1).ravel()
     else:
-        order = np.random.default_rng([seed, epoch]).permutation(np.concatenate(hands))
+        order = np.random.default_rng([seed, epoch]).permutation(np.concatenate(drawn))
     batch = min(batch, len(order))
     return order[: len(order) // batch * batch].reshape(-1, batch)

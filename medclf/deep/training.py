@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
+from typing import Annotated
 
 import torch
 
-from medclf.core.parameters import Rule, among, between, optional, whole
+from medclf.core.parameters import among, between, optional, whole
 from medclf.deep.sampling import SAMPLINGS
 
 MAX_EPOCHS = 100_000
@@ -33,35 +33,25 @@ SCHEDULES: dict[str, Callable[[float], float]] = {
 class Training:
     """How a network is trained; docs/networks.md explains each setting."""
 
-    epochs: int | None = None  # by the number of samples
-    batch: int = 32
-    optimiser: str = "adamw"
-    rate: float = 1e-3
-    schedule: str = "cosine"
-    step: int = 0  # in place of the schedule, divide the rate by 10 every so many epochs
-    l1: float = 0.0
-    l2: float = 0.05
-    dropout: float = 0.0
-    smoothing: float = 0.0
-    clip: float = 0.0  # the longest gradient; 0 for no limit
-    sampling: str = "root"
-    validation: float = 0.0  # the share of the training patients set aside
-    patience: int = 0  # stop after so many epochs without a better validation loss
-    precision: str = "mixed"
+    epochs: Annotated[int | None, optional(whole(1, MAX_EPOCHS))] = None  # by the number of samples
+    batch: Annotated[int, whole(2, MAX_BATCH)] = 32
+    optimiser: Annotated[str, among(*OPTIMISERS)] = "adamw"
+    rate: Annotated[float, between(1e-12, 100)] = 1e-3
+    schedule: Annotated[str, among(*SCHEDULES)] = "cosine"
+    # In place of the schedule, divide the rate by 10 every so many epochs.
+    step: Annotated[int, whole(0, MAX_EPOCHS)] = 0
+    l1: Annotated[float, between(0, 1000)] = 0.0
+    l2: Annotated[float, between(0, 1000)] = 0.05
+    dropout: Annotated[float, between(0, 0.95)] = 0.0
+    smoothing: Annotated[float, between(0, 0.95)] = 0.0
+    clip: Annotated[float, between(0, 1000)] = 0.0  # the longest gradient; 0 for no limit
+    sampling: Annotated[str, optional(among(*SAMPLINGS))] = "root"
+    # The share of the training patients set aside.
+    validation: Annotated[float, between(0, 0.95)] = 0.0
+    # Stop after so many epochs without a better validation loss.
+    patience: Annotated[int, whole(0, MAX_EPOCHS)] = 0
+    precision: Annotated[str, among("mixed", "float32")] = "mixed"
     random_state: int = 0
-
-    allowed: ClassVar[dict[str, Rule]] = {
-        "epochs": optional(whole(1, MAX_EPOCHS)),
-        "batch": whole(2, MAX_BATCH),
-        "optimiser": among(*OPTIMISERS),
-        "rate": between(1e-12, 100),
-        "schedule": among(*SCHEDULES),
-        "sampling": optional(among(*SAMPLINGS)),
-        "precision": among("mixed", "float32"),
-        **dict.fromkeys(("step", "patience"), whole(0, MAX_EPOCHS)),
-        **dict.fromkeys(("l1", "l2", "clip"), between(0, 1000)),
-        **dict.fromkeys(("dropout", "smoothing", "validation"), between(0, 0.95)),
-    }
 
     def rate_share(self, epoch: int, done: float) -> float:
         """The share of `rate` that applies in an epoch, when `done` of all steps are behind."""

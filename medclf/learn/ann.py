@@ -1,13 +1,16 @@
 """A network with one hidden layer of logistic units and a softmax output."""
 
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
+from scipy.special import softmax
 
 from medclf.core.parameters import POSITIVE, among, between, whole
-from medclf.learn.base import Classifier, Columns, softmax
+from medclf.learn.base import Classifier, Columns
 
 
+@dataclass(repr=False, eq=False)
 class Ann(Classifier):
     """Minimises the summed cross-entropy plus `decay` times the summed squared weights.
 
@@ -16,14 +19,14 @@ class Ann(Classifier):
     passes of either. The last column of `hidden_` and of `output_` holds the biases.
     """
 
-    allowed: ClassVar = {
-        "hidden": whole(1, 2_000),
-        "decay": between(0, 1e6),
-        "solver": among("lbfgs", "backprop"),
-        "epochs": whole(1, 100_000),
-        "rate": POSITIVE,
-        "momentum": between(0, 0.999),
-    }
+    hidden: Annotated[int, whole(1, 2_000)] = 8
+    decay: Annotated[float, between(0, 1e6)] = 1e-5
+    solver: Annotated[str, among("lbfgs", "backprop")] = "lbfgs"
+    epochs: Annotated[int, whole(1, 100_000)] = 100
+    rate: Annotated[float, POSITIVE] = 0.3
+    momentum: Annotated[float, between(0, 0.999)] = 0.9
+    random_state: int = 0
+
     grid: ClassVar = {"hidden": [4, 8, 16], "decay": [1e-5, 0.01, 0.1, 1.0]}
     after_reducer: ClassVar = {
         "lda": {"hidden": 11},
@@ -31,32 +34,14 @@ class Ann(Classifier):
         "stepwise": {"hidden": 9},
     }
 
-    def __init__(
-        self,
-        hidden: int = 8,
-        decay: float = 1e-5,
-        solver: str = "lbfgs",
-        epochs: int = 100,
-        rate: float = 0.3,
-        momentum: float = 0.9,
-        random_state: int = 0,
-    ) -> None:
-        self.hidden = hidden
-        self.decay = decay
-        self.solver = solver
-        self.epochs = epochs
-        self.rate = rate
-        self.momentum = momentum
-        self.random_state = random_state
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None, columns: Columns = None) -> Self:
         X, codes, weights = self._weighted(X, y, sample_weight)
         table = np.ascontiguousarray(self._encode(X, columns, "standard").T)
         truth = (codes == np.arange(len(self.classes_))[:, None]) * weights / weights.mean()
         rng = np.random.default_rng(self.random_state)
         sizes = self.hidden * (len(table) + 1), len(truth) * (self.hidden + 1)
-        reach = np.sqrt([3 / (len(table) + 1), 3 / (self.hidden + 1)])
-        start = rng.uniform(-1, 1, sum(sizes)) * np.repeat(reach, sizes)
+        bound = np.sqrt([3 / (len(table) + 1), 3 / (self.hidden + 1)])
+        start = rng.uniform(-1, 1, sum(sizes)) * np.repeat(bound, sizes)
         train = self._quasi_newton if self.solver == "lbfgs" else self._backpropagate
         flat, losses = train(start, table, truth, self.decay / weights.sum())
         self.hidden_, self.output_ = self._layers(flat, len(table))
@@ -82,14 +67,17 @@ class Ann(Classifier):
     ) -> tuple[float, np.ndarray]:
         """The mean loss and its gradient. `truth`, `(classes, n)`, has each row's weight."""
         hidden, output = self._layers(flat, len(table))
-        active, p = _forward(hidden, output, table)
+        activations, p = _forward(hidden, output, table)
         weights, count = truth.sum(axis=0), truth.shape[1]
         loss = -weights @ np.log((p * (truth > 0)).sum(axis=0) + 1e-300) / count
         error = p * weights - truth
-        blame = output[:, :-1].T @ error * (active - active**2)
+        hidden_error = output[:, :-1].T @ error * (activations - activations**2)
         gradient = np.empty_like(flat)
         layers = zip(
-            self._layers(gradient, len(table)), (blame, error), (table, active), strict=True
+            self._layers(gradient, len(table)),
+            (hidden_error, error),
+            (table, activations),
+            strict=True,
         )
         for layer, signal, inputs in layers:
             layer[:, :-1], layer[:, -1] = signal @ inputs.T, signal.sum(axis=1)
@@ -128,5 +116,5 @@ class Ann(Classifier):
 
 def _forward(hidden: np.ndarray, output: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, ...]:
     """The hidden units' activity and the class probabilities, one column a row of the data."""
-    active = 0.5 + 0.5 * np.tanh((hidden[:, :-1] @ table + hidden[:, -1:]) / 2)
-    return active, softmax(output[:, :-1] @ active + output[:, -1:], axis=0)
+    activations = 0.5 + 0.5 * np.tanh((hidden[:, :-1] @ table + hidden[:, -1:]) / 2)
+    return activations, softmax(output[:, :-1] @ activations + output[:, -1:], axis=0)

@@ -1,21 +1,22 @@
 """A blend of unlike models, weighted on inner folds by patient (stacking; Breiman 1996)."""
 
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
 from medclf.core.options import Options, one_of
 from medclf.core.parallel import parallel_map
-from medclf.core.parameters import Rule
+from medclf.core.parameters import Params, Rule
 from medclf.core.wording import aligned
 from medclf.learn.base import Classifier, Columns, brier, inner_splits
 from medclf.learn.catalog import make_model
-from medclf.learn.fitting import fit
+from medclf.learn.fitting import Context, fit
 from medclf.learn.tuning import ENOUGH_ROWS, INNER_FOLDS, held_out
 
 # Each member's model and its settings here.
-MEMBERS: dict[str, tuple[str, dict[str, Any]]] = {
+MEMBERS: dict[str, tuple[str, Params]] = {
     "forest": ("forest", {}),
     "extra": ("forest", {"extra": True, "oblique": True}),
     "logistic": ("logistic", {}),
@@ -28,26 +29,23 @@ _USUAL = ["forest", "extra", "logistic", "svm"]
 _BOOSTING_ROWS = 250  # for each class; with fewer, boosting costs much and adds nothing
 _INNER_TREES = 50  # enough to weigh a forest
 _POWERS = np.array([1.0, 0.5, 0.7, 1.4, 2.0, 2.8])
-_EVEN_PULL = 30.0  # in rows: how strongly the weights are drawn towards being equal
+_RIDGE = 60.0  # in rows: how strongly the weights are drawn towards being equal
 _LEAST_WEIGHT = 0.05
+_NAMES = Rule(lambda value: isinstance(value, str | None), "names such as forest,logistic")
 
 
+@dataclass(repr=False, eq=False)
 class Auto(Classifier):
     """The weighted mean of several models' probabilities.
 
     Each model's probabilities are raised to the power that suits them best, since forests are
-    timid and linear models bold. The weights then minimise the Brier score on inner folds, drawn
-    towards equal weights, as a few hundred rows can hardly tell good models apart. Models with
-    little weight are dropped. `models` lists the candidates, separated by commas.
+    underconfident and linear models overconfident. The weights then minimise the Brier score on
+    inner folds, shrunk towards equal weights, as a few hundred rows can hardly tell good models
+    apart. Models with little weight are dropped. `models` lists the candidates, as in "svm,knn".
     """
 
-    allowed: ClassVar = {
-        "models": Rule(lambda value: isinstance(value, str | None), "names such as forest,logistic")
-    }
-
-    def __init__(self, models: str | None = None, random_state: int = 0) -> None:
-        self.models = models
-        self.random_state = random_state
+    models: Annotated[str | None, _NAMES] = None
+    random_state: int = 0
 
     @property
     def keeps_rows(self) -> bool:
@@ -64,7 +62,7 @@ class Auto(Classifier):
         options: Options | None = None,
     ) -> Self:
         X, codes, weights = self._weighted(X, y, sample_weight)
-        context: dict[str, Any] = {"groups": groups, "columns": columns, "options": options}
+        context = Context(groups=groups, columns=self._named(columns), options=options)
         context["sample_weight"] = None if sample_weight is None else weights
         self.names_ = self._names(len(X))
         count = len(self.names_)
@@ -107,7 +105,7 @@ class Auto(Classifier):
         model, settings = MEMBERS[name]
         if model == "forest":
             share = min(0.25, 3 / self.n_features_in_**0.5)
-            settings = settings | {"trees": trees, "features": share}
+            settings = {**settings, "trees": trees, "features": share}
         return make_model(model, settings, self.random_state)
 
     def _weigh(self, probabilities: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> None:
@@ -124,9 +122,9 @@ class Auto(Classifier):
         self.powers_, self.scores_ = _POWERS[losses.argmin(axis=0)], losses.min(axis=0).tolist()
         errors = _raised(probabilities, self.powers_) - (codes[:, None] == classes)
         errors = (errors * np.sqrt(weights)[:, None]).reshape(count, -1)
-        pull = np.sqrt(_EVEN_PULL * min(self.scores_) + 1e-6) * np.eye(count)
+        ridge = np.sqrt(_RIDGE * min(self.scores_) + 1e-6) * np.eye(count)
         # Least squares over weights that sum to 1: the last line's target only sets their scale.
-        system = np.vstack([errors.T, pull, np.ones(count)])
+        system = np.vstack([errors.T, ridge, np.ones(count)])
         blend = nnls(system, np.append(np.zeros(len(system) - 1), 1.0))[0]
         blend[blend < _LEAST_WEIGHT * blend.sum()] = 0.0
         self.weights_ = blend / blend.sum()

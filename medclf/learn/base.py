@@ -3,54 +3,73 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.base import ClassifierMixin, TransformerMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import (
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    validate_data,
+)
 
 from medclf.core.dataset import Column, numbered_columns
 from medclf.core.errors import InputError
 from medclf.core.folds import Split, splits
-from medclf.core.parameters import Rule, check_parameters
+from medclf.core.parameters import Grid, check_parameters
 from medclf.learn.encode import Encoder
+from medclf.learn.fitting import Context, Estimator
+from medclf.learn.frames import coded, columns_of, is_frame
 
 Columns = tuple[Column, ...] | None
 
-_TABLE: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
+class TableEstimator(Estimator):
+    """An estimator of `(n, p)` floats, where NaN is missing and nominal columns hold codes.
 
-class TableEstimator(BaseEstimator):
-    """An estimator of `(n, p)` floats, where NaN is missing and nominal columns hold codes."""
+    It takes a frame too, whose names and nominal values it keeps in `frame_columns_`.
+    """
 
-    allowed: ClassVar[dict[str, Rule]] = {}
+    frame_columns_: tuple[Column, ...] = ()
 
-    def _unlabelled(self, X: Any) -> np.ndarray:
-        """Start a fit that needs no classes."""
-        check_parameters(self)
-        return validate_data(self, X, **_TABLE)
+    def _validated(self, X: Any, *, reset: bool, min_rows: int = 1) -> np.ndarray:
+        """The table as floats. `reset` starts a fit."""
+        given = X
+        if reset:
+            check_parameters(self)
+            self.frame_columns_ = columns_of(X) if is_frame(X) else ()
+        if self.frame_columns_ and is_frame(X):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            X = coded(X, self.frame_columns_)
+        X = check_array(
+            X, dtype=np.float64, ensure_all_finite="allow-nan", ensure_min_samples=min_rows
+        )
+        validate_data(self, given if is_frame(given) else X, reset=reset, skip_check_array=True)
+        return X
 
     def _labelled(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
         """Start a fit: set `classes_`, and return the table and each row's index into them."""
-        check_parameters(self)
-        X, y = validate_data(self, X, y, **_TABLE)
+        y = validate_data(self, y=y)
+        X = self._validated(X, reset=True)
+        check_consistent_length(X, y)
         if y.dtype.kind != "U":
             check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         return X, codes
 
     def _new_rows(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        return validate_data(self, X, reset=False, **_TABLE)
+        check_is_fitted(self, "n_features_in_")
+        return self._validated(X, reset=False)
 
     def _named(self, columns: Columns) -> tuple[Column, ...]:
-        return columns or numbered_columns(self.n_features_in_)
+        return columns or self.frame_columns_ or numbered_columns(self.n_features_in_)
 
     def _encode(self, X: np.ndarray, columns: Columns, scale: str | None) -> np.ndarray:
         """Fit `encoder_` and apply it.
 
-        Indicators keep their step of 1: standardised, a rare value would outweigh all else.
+        Indicators are not scaled: standardised, a rare value would outweigh all other columns.
         """
-        self.encoder_ = Encoder(scale).fit(X, columns=columns)
-        self.encoder_.spread_[self.encoder_.codes_ >= 0] = 1.0
+        self.encoder_ = Encoder(scale).fit(X, columns=self._named(columns))
+        self.encoder_.scale_[self.encoder_.codes_ >= 0] = 1.0
         return self.encoder_.transform(X)
 
     def _encoded(self, X: Any) -> np.ndarray:
@@ -66,7 +85,7 @@ class TableEstimator(BaseEstimator):
 class Classifier(ClassifierMixin, TableEstimator):
     """A classifier whose verdict is its likeliest class. `grid` is what `Tuned` searches."""
 
-    grid: ClassVar[dict[str, list[Any]]] = {}
+    grid: ClassVar[Grid] = {}
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The `(n, classes)` probabilities."""
@@ -102,6 +121,26 @@ class Reducer(TransformerMixin, TableEstimator):
         """The names of the output columns."""
         check_is_fitted(self)
         return np.array([column.name for column in self.columns_out_], dtype=object)
+
+
+class MetaClassifier(Classifier):
+    """A classifier that fits copies of another, and so requests all metadata to pass it on."""
+
+    __metadata_request__fit: ClassVar = dict.fromkeys(Context.__annotations__, True)
+    model: Any
+
+    @property
+    def _innermost(self) -> Any:
+        return self.model._innermost if isinstance(self.model, MetaClassifier) else self.model
+
+    def _validated(self, X: Any, *, reset: bool, min_rows: int = 1) -> np.ndarray:
+        if isinstance(self._innermost, TableEstimator):
+            return super()._validated(X, reset=reset, min_rows=min_rows)
+        return np.asarray(X)  # paths or pixels, which the network checks
+
+    def _new_rows(self, X: Any) -> np.ndarray:
+        check_is_fitted(self, "classes_")
+        return self._validated(X, reset=False, min_rows=0)
 
 
 class NeedsClasses:
@@ -140,18 +179,11 @@ def probabilities_of(model: Any, X: np.ndarray, classes: np.ndarray) -> np.ndarr
 
 
 def brier(probabilities: np.ndarray, y: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Each row's squared distance, 0 to 2, from `(..., n, classes)` probabilities to the truth."""
-    return ((probabilities - (y[:, None] == classes)) ** 2).sum(axis=-1)
+    """Each row's Brier score, from 0 to 1 as reported, for `(..., n, classes)` probabilities."""
+    return ((probabilities - (y[:, None] == classes)) ** 2).sum(axis=-1) / 2
 
 
-def softmax(scores: np.ndarray, axis: int = -1) -> np.ndarray:
-    """exp(scores), scaled to sum to 1 along an axis."""
-    shares = np.exp(scores - scores.max(axis=axis, keepdims=True))
-    shares /= shares.sum(axis=axis, keepdims=True)
-    return shares
-
-
-def require(sound: bool | np.bool_) -> None:
-    """Refuse fitted state that would lead a compiled loop astray."""
-    if not sound:
+def require(valid: bool | np.bool_) -> None:
+    """Refuse fitted state that would make a compiled loop read outside its arrays."""
+    if not valid:
         raise InputError("The model's arrays do not fit together; it is damaged. Train it again.")

@@ -1,6 +1,7 @@
 """C4.5, with the defaults of Weka's J48."""
 
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Self
 
 from medclf.core.parameters import SWITCH, between, whole
 from medclf.learn.base import Columns
@@ -8,6 +9,7 @@ from medclf.learn.tree_growth import collapse, grow, prune
 from medclf.learn.trees import DecisionTree
 
 
+@dataclass(repr=False, eq=False)
 class C45(DecisionTree):
     """A tree by gain ratio with pessimistic pruning and subtree raising (Quinlan 1993).
 
@@ -15,17 +17,11 @@ class C45(DecisionTree):
     a missing value goes down every branch by weight, in training and in prediction.
     """
 
-    allowed: ClassVar = {
-        "confidence": between(1e-6, 0.5),
-        "min_rows": whole(1, 1_000_000),
-        "prune": SWITCH,
-    }
-    grid: ClassVar = {"confidence": [0.25, 0.1, 0.01], "min_rows": [2, 5, 20]}
+    confidence: Annotated[float, between(1e-6, 0.5)] = 0.25
+    min_rows: Annotated[int, whole(1, 1_000_000)] = 2
+    prune: Annotated[bool, SWITCH] = True
 
-    def __init__(self, confidence: float = 0.25, min_rows: int = 2, prune: bool = True) -> None:
-        self.confidence = confidence
-        self.min_rows = min_rows
-        self.prune = prune
+    grid: ClassVar = {"confidence": [0.25, 0.1, 0.01], "min_rows": [2, 5, 20]}
 
     def fit(
         self,

@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 
 from medclf.core.options import Options
-from medclf.core.parameters import Rule, among
+from medclf.core.parameters import Grid, Params, Rule, among
 from medclf.deep.architectures import ACTIVATIONS, feed_forward
 from medclf.deep.network import Network
 from medclf.deep.rows import Rows
@@ -18,8 +18,9 @@ MAX_LAYERS, MAX_WIDTH = 16, 4096
 
 
 def _widths(given: object) -> list[int]:
-    """The widths in a text like 64x32, or in a list; 0 stands for a word that is none."""
-    words = re.split(r"\s*[x,]\s*", str(given).strip("[]() "))
+    """The widths in a text like 64x32, or in a list; 0 for a part that is not a number."""
+    text = "x".join(map(str, given)) if isinstance(given, list | tuple | np.ndarray) else str(given)
+    words = re.split(r"\s*[x,]\s*", text.strip("[]() "))
     return [int(word) if re.fullmatch(r"[0-9]{1,9}", word) else 0 for word in words]
 
 
@@ -35,8 +36,8 @@ LAYERS = Rule(_are_layers, f"up to {MAX_LAYERS} widths from 1 to {MAX_WIDTH:,}, 
 class Dfnn(Network, TableEstimator):
     """Dense layers on standardised columns. Layers and optimiser are those of Silva (2017)."""
 
-    hidden: int | str = "230x230x230"
-    activation: str = "tanh"
+    hidden: Annotated[int | str, LAYERS] = "230x230x230"
+    activation: Annotated[str, among(*ACTIVATIONS)] = "tanh"
     batch: int = 64
     optimiser: str = "adadelta"
     rate: float = 1.0
@@ -47,9 +48,8 @@ class Dfnn(Network, TableEstimator):
     patience: int = 20
     precision: str = "float32"
 
-    grid: ClassVar[dict[str, list[Any]]] = {"dropout": [0.0, 0.3], "activation": [*ACTIVATIONS]}
-    presets: ClassVar[dict[str, dict[str, Any]]] = {"paper": {"patience": 0, "dropout": 0.0}}
-    allowed = Network.allowed | {"hidden": LAYERS, "activation": among(*ACTIVATIONS)}
+    grid: ClassVar[Grid] = {"dropout": [0.0, 0.3], "activation": [*ACTIVATIONS]}
+    presets: ClassVar[dict[str, Params]] = {"paper": {"patience": 0, "dropout": 0.0}}
 
     def fit(
         self,
@@ -81,4 +81,4 @@ class Dfnn(Network, TableEstimator):
         return super().predict_proba(self._new_rows(X))
 
     def _threads(self) -> int:
-        return 1  # products this small lose time on more
+        return 1  # matrix products this small are slower on several threads

@@ -1,5 +1,6 @@
 """Recursive feature elimination (Guyon et al. 2002), with nominal columns kept whole."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from medclf.learn.logistic import Logistic
 from medclf.learn.selection import Selector
 
 
+@dataclass(repr=False, eq=False)
 class Rfe(Selector):
     """Fit a logistic model, drop the columns with the smallest coefficients, and repeat.
 
@@ -20,9 +22,7 @@ class Rfe(Selector):
     score there is within one standard error of the best.
     """
 
-    def __init__(self, components: int | None = None, random_state: int = 0) -> None:
-        self.components = components
-        self.random_state = random_state
+    random_state: int = 0
 
     def fit(
         self, X: Any, y: Any, groups: np.ndarray | None = None, columns: Columns = None

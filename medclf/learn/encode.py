@@ -1,10 +1,10 @@
 """From a table with nominal columns and gaps to plain numbers."""
 
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import BaseEstimator
 
 from medclf.core.dataset import Column, numbered_columns
 from medclf.core.errors import InputError
@@ -12,8 +12,9 @@ from medclf.core.errors import InputError
 MAX_ENCODED_CELLS = 500_000_000
 
 
-class Encoder(TransformerMixin, BaseEstimator):
-    """Fill gaps with the mean or mode, spread nominal columns one-hot, and scale.
+@dataclass(repr=False, eq=False)
+class Encoder(BaseEstimator):
+    """Fill gaps with the mean or mode, one-hot code the nominal columns, and scale.
 
     A nominal column gives one indicator for each value met in training, or one in all when there
     are two; a value not met counts as missing. `scale` is "standard" (mean 0, population standard
@@ -23,11 +24,9 @@ class Encoder(TransformerMixin, BaseEstimator):
     indicates (-1 for a numeric one), and `names_` its name.
     """
 
-    def __init__(self, scale: str | None = "standard") -> None:
-        self.scale = scale
+    scale: str | None = "standard"
 
-    def fit(self, X: Any, y: Any = None, columns: tuple[Column, ...] | None = None) -> Self:
-        X = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan")
+    def fit(self, X: np.ndarray, columns: tuple[Column, ...] | None = None) -> Self:
         known = ~np.isnan(X)
         self.fill_ = X.sum(axis=0, where=known) / np.maximum(known.sum(axis=0), 1)
         self.seen_: dict[str, np.ndarray] = {}
@@ -42,20 +41,18 @@ class Encoder(TransformerMixin, BaseEstimator):
             outputs += [(index, code, f"{column.name}={column.values[code]}") for code in shown]
         if len(X) * len(outputs) > MAX_ENCODED_CELLS:
             raise InputError(
-                f"The nominal columns spread to {len(outputs):,} columns of {len(X):,} rows, over "
+                f"The nominal columns expand to {len(outputs):,} columns of {len(X):,} rows, over "
                 f"the limit of {MAX_ENCODED_CELLS:,} cells. Leave out free text with --ignore."
             )
         sources, indicated, names = zip(*outputs, strict=True)
         self.sources_, self.codes_, self.names_ = np.array(sources), np.array(indicated), names
-        self.centre_, self.spread_ = self._scaling(self._expand(X))
+        self.offset_, self.scale_ = self._scaling(self._expand(X))
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        X = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=False)
+    def transform(self, X: np.ndarray) -> np.ndarray:
         expanded = self._expand(X)
-        expanded -= self.centre_
-        expanded /= self.spread_
+        expanded -= self.offset_
+        expanded /= self.scale_
         return expanded
 
     def _expand(self, X: np.ndarray) -> np.ndarray:
@@ -73,13 +70,8 @@ class Encoder(TransformerMixin, BaseEstimator):
         if self.scale is None:
             return np.zeros(expanded.shape[1]), np.ones(expanded.shape[1])
         low, high = expanded.min(axis=0), expanded.max(axis=0)
-        constant = high - low <= 1e-12 * np.abs(high)  # what is left is rounding
-        centre, spread = (
+        constant = high - low <= 1e-12 * np.abs(high)  # up to rounding error
+        offset, scale = (
             (low, high - low) if self.scale == "range" else (expanded.mean(0), expanded.std(0))
         )
-        return centre, np.where(constant | (spread == 0), 1.0, spread)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
+        return offset, np.where(constant | (scale == 0), 1.0, scale)

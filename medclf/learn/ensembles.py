@@ -1,12 +1,15 @@
-"""Forests and boosted trees: grown by scikit-learn, kept and applied as plain arrays."""
+"""Forests and boosted trees, kept and applied as plain arrays."""
 
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
+from scipy.special import softmax
 
 from medclf.core.compiled import kernel
 from medclf.core.parameters import POSITIVE, SWITCH, between, optional, whole
-from medclf.learn.base import Classifier, Columns, require, softmax
+from medclf.learn.base import Classifier, Columns, require
+from medclf.learn.boosting import boost
 from medclf.learn.projections import Lda
 
 MAX_ROWS_PER_TREE = 10_000  # with the size of leaves, this bounds a forest's time and file
@@ -54,6 +57,7 @@ class _Trees(Classifier):
         return f"{len(self.roots_):,} trees, {len(self.leaves_):,} leaves\nShare of gain: {leading}"
 
 
+@dataclass(repr=False, eq=False)
 class Forest(_Trees):
     """A random forest (Breiman 2001); with `extra`, extremely randomised trees (Geurts 2006).
 
@@ -62,30 +66,14 @@ class Forest(_Trees):
     `oblique` offers the trees linear discriminants too, so that they can cut across columns.
     """
 
-    allowed: ClassVar = {
-        "trees": whole(1, 10_000),
-        "features": optional(between(0.001, 1)),
-        "min_rows": optional(whole(1, 1_000_000)),
-        "extra": SWITCH,
-        "oblique": SWITCH,
-    }
-    grid: ClassVar = {"features": [None, 0.4], "min_rows": [None, 3, 10]}
+    trees: Annotated[int, whole(1, 10_000)] = 300
+    features: Annotated[float | None, optional(between(0.001, 1))] = None
+    min_rows: Annotated[int | None, optional(whole(1, 1_000_000))] = None
+    extra: Annotated[bool, SWITCH] = False
+    oblique: Annotated[bool, SWITCH] = False
+    random_state: int = 0
 
-    def __init__(
-        self,
-        trees: int = 300,
-        features: float | None = None,
-        min_rows: int | None = None,
-        extra: bool = False,
-        oblique: bool = False,
-        random_state: int = 0,
-    ) -> None:
-        self.trees = trees
-        self.features = features
-        self.min_rows = min_rows
-        self.extra = extra
-        self.oblique = oblique
-        self.random_state = random_state
+    grid: ClassVar = {"features": [None, 0.4], "min_rows": [None, 3, 10]}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, columns: Columns = None) -> Self:
         from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
@@ -93,7 +81,9 @@ class Forest(_Trees):
         X, codes, weights = self._weighted(X, y, sample_weight)
         rows = self._encode(X, columns, "standard")
         width = rows.shape[1]
-        self.slants_ = self._slants(rows, codes) if self.oblique else np.zeros((width, 0))
+        self.discriminants_ = (
+            self._discriminants(rows, codes) if self.oblique else np.zeros((width, 0))
+        )
         drawn = min(len(rows), MAX_ROWS_PER_TREE)
         sampled = not self.extra or drawn < len(rows)
         forest = (ExtraTreesClassifier if self.extra else RandomForestClassifier)(
@@ -103,41 +93,36 @@ class Forest(_Trees):
             bootstrap=sampled,
             max_samples=drawn if sampled else None,
             random_state=self.random_state,
-        ).fit(self._widened(rows), codes, None if sample_weight is None else weights)
+        ).fit(self._with_discriminants(rows), codes, None if sample_weight is None else weights)
         grown = [member.tree_ for member in forest.estimators_]
         self._store(
             [
-                (
-                    np.maximum(t.feature, -1),
-                    t.children_left,
-                    t.children_right,
-                    t.threshold,
-                    t.value[:, 0],
-                )
+                (t.feature.clip(-1), t.children_left, t.children_right, t.threshold, t.value[:, 0])
                 for t in grown
             ]
         )
         gains = np.sum([tree.compute_feature_importances(normalize=False) for tree in grown], 0)
-        parts = self.slants_**2 / np.maximum(np.sum(self.slants_**2, axis=0), 1e-300)
+        parts = self.discriminants_**2 / np.maximum(np.sum(self.discriminants_**2, axis=0), 1e-300)
         self.importances_ = self._by_column(np.maximum(gains[:width] + parts @ gains[width:], 0))
         self.names_ = [column.name for column in self._named(columns)]
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        votes = self._summed(self._widened(self._encoded(X)), len(self.classes_))
+        votes = self._summed(self._with_discriminants(self._encoded(X)), len(self.classes_))
         return votes / votes.sum(axis=1, keepdims=True)
 
-    def _slants(self, rows: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    def _discriminants(self, rows: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """The discriminants' directions, shrunk the more the fewer rows there are to a column."""
         lda = Lda(shrinkage=min(0.02 + self.n_features_in_ / len(rows), 0.9)).fit(rows, codes)
-        return lda.loadings_ / lda.encoder_.spread_[:, None]
+        return lda.loadings_ / lda.encoder_.scale_[:, None]
 
-    def _widened(self, rows: np.ndarray) -> np.ndarray:
+    def _with_discriminants(self, rows: np.ndarray) -> np.ndarray:
         """Rows with their discriminants, rounded to the single precision that trees are cut in."""
-        widened = np.hstack([rows, rows @ self.slants_]).clip(-1e38, 1e38)
+        widened = np.hstack([rows, rows @ self.discriminants_]).clip(-1e38, 1e38)
         return widened.astype(np.float32).astype(np.float64)
 
 
+@dataclass(repr=False, eq=False)
 class Boosting(_Trees):
     """Gradient-boosted trees on binned columns: `rounds` steps of size `rate`.
 
@@ -146,66 +131,31 @@ class Boosting(_Trees):
     default a fiftieth of the rows, from 2 to 20.
     """
 
-    allowed: ClassVar = {
-        "rounds": whole(1, 10_000),
-        "rate": POSITIVE,
-        "leaves": whole(2, 1024),
-        "features": between(0.001, 1),
-        "min_rows": optional(whole(1, 1_000_000)),
-    }
+    rounds: Annotated[int, whole(1, 10_000)] = 150
+    rate: Annotated[float, POSITIVE] = 0.1
+    leaves: Annotated[int, whole(2, 1024)] = 8
+    features: Annotated[float, between(0.001, 1)] = 0.5
+    min_rows: Annotated[int | None, optional(whole(1, 1_000_000))] = None
+    random_state: int = 0
+
     grid: ClassVar = {"leaves": [3, 8, 24], "rate": [0.03, 0.1]}
 
-    def __init__(
-        self,
-        rounds: int = 150,
-        rate: float = 0.1,
-        leaves: int = 8,
-        features: float = 0.5,
-        min_rows: int | None = None,
-        random_state: int = 0,
-    ) -> None:
-        self.rounds = rounds
-        self.rate = rate
-        self.leaves = leaves
-        self.features = features
-        self.min_rows = min_rows
-        self.random_state = random_state
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None, columns: Columns = None) -> Self:
-        from sklearn.ensemble import HistGradientBoostingClassifier
-
         X, codes, weights = self._weighted(X, y, sample_weight)
         rows = self._encode(X, columns, None)
-        booster = HistGradientBoostingClassifier(
-            max_iter=self.rounds,
-            learning_rate=self.rate,
-            max_leaf_nodes=self.leaves,
-            max_features=float(self.features),
-            min_samples_leaf=self.min_rows or min(max(len(rows) // 50, 2), 20),
-            l2_regularization=1.0,
-            early_stopping=False,  # it would set rows aside without regard to patients
-            random_state=self.random_state,
-        ).fit(rows, codes, None if sample_weight is None else weights)
-        # scikit-learn has no public view of these trees; a test compares the predictions.
-        grown = [tree.nodes for stage in booster._predictors for tree in stage]
-        self.baseline_ = booster._baseline_prediction[0]
-        self._store(
-            [
-                (
-                    np.where(tree["is_leaf"], -1, tree["feature_idx"]),
-                    tree["left"],
-                    tree["right"],
-                    tree["num_threshold"],
-                    tree["value"][:, None],
-                )
-                for tree in grown
-            ]
+        self.baseline_, trees, gains = boost(
+            rows,
+            codes,
+            weights,
+            rounds=self.rounds,
+            learning_rate=float(self.rate),
+            leaves=self.leaves,
+            features=self.features,
+            min_rows=int(self.min_rows or min(max(len(rows) // 50, 2), 20)),
+            seed=self.random_state,
         )
-        inner = self.nodes_[:, 0] >= 0
-        gains = np.concatenate([tree["gain"] for tree in grown])[inner]
-        self.importances_ = self._by_column(
-            np.bincount(self.nodes_[inner, 0], gains, rows.shape[1])
-        )
+        self._store(trees)
+        self.importances_ = self._by_column(gains)
         self.names_ = [column.name for column in self._named(columns)]
         return self
 
@@ -215,7 +165,7 @@ class Boosting(_Trees):
         scored = len(self.baseline_)  # of two classes, only the second has trees
         require(scored > 0)
         scores[:, -scored:] = self.baseline_ + self._summed(rows, scored)
-        return softmax(scores)
+        return softmax(scores, axis=1)
 
 
 @kernel

@@ -1,34 +1,58 @@
-"""Fitting an estimator with as much as it wants to know of the samples."""
+"""Passing each estimator the metadata that it requests, by scikit-learn's metadata routing."""
 
-from inspect import signature
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, TypedDict, TypeVar, Unpack, cast
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
-Estimator = TypeVar("Estimator")
+from medclf.core.dataset import Column
+from medclf.core.options import Options
 
-
-def takes(estimator: Any, parameter: str) -> bool:
-    """Whether the estimator's `fit` names this parameter, or passes on `**context`."""
-    parameters = signature(estimator.fit).parameters
-    return parameter in parameters or "context" in parameters
+Fitted = TypeVar("Fitted", bound=BaseEstimator)
 
 
-def fit(estimator: Estimator, X: np.ndarray, y: np.ndarray | None, **context: Any) -> Estimator:
-    """Call `estimator.fit`, adding those keywords that it takes and that are not `None`.
+class Context(TypedDict, total=False):
+    """What a fit may be told besides `X` and `y`; see `Dataset` and `Plan.fit`."""
 
-    The keywords are `sample_weight`, `groups`, `columns`, `positive`, `subclasses`, `images`,
-    `declared`, `options` and `workdir`; see `Dataset` and `Plan.fit`.
-    """
-    wanted = {
-        key: value for key, value in context.items() if value is not None and takes(estimator, key)
+    sample_weight: np.ndarray | None
+    groups: np.ndarray | None
+    subclasses: np.ndarray | None
+    columns: tuple[Column, ...] | None
+    positive: str | None
+    declared: tuple[str, ...]
+    images: object
+    options: Options | None
+    workdir: Path | None
+
+
+class Estimator(BaseEstimator):
+    """An estimator that requests all the metadata that its `fit` names."""
+
+    def get_metadata_routing(self) -> Any:
+        routing = super().get_metadata_routing()
+        for name, alias in list(routing.fit.requests.items()):
+            routing.fit.add_request(param=name, alias=True if alias is None else alias)
+        return routing
+
+
+def takes(estimator: BaseEstimator, name: str) -> bool:
+    """Whether the estimator's `fit` requests this metadata."""
+    return bool(estimator.get_metadata_routing().consumes("fit", [name]))
+
+
+def fit(estimator: Fitted, X: Any, y: np.ndarray | None, **context: Unpack[Context]) -> Fitted:
+    """Call `estimator.fit` with the metadata that it requests and that is not `None`."""
+    given = {name: value for name, value in context.items() if value is not None}
+    requested = estimator.get_metadata_routing().consumes("fit", given)
+    return estimator.fit(X, y, **{name: given[name] for name in requested})
+
+
+def of_rows(context: Context, rows: np.ndarray) -> Context:
+    """The metadata of some of the rows."""
+    by_row = {
+        name: np.asarray(values)[rows]
+        for name in ("sample_weight", "groups", "subclasses")
+        if (values := context.get(name)) is not None
     }
-    return estimator.fit(X, y, **wanted)  # type: ignore[attr-defined]
-
-
-def of_rows(context: dict[str, Any], rows: np.ndarray) -> dict[str, Any]:
-    """The keywords of `fit` for some of the rows."""
-    by_row = [
-        key for key in ("sample_weight", "groups", "subclasses") if context.get(key) is not None
-    ]
-    return context | {key: np.asarray(context[key])[rows] for key in by_row}
+    return cast(Context, {**context, **by_row})

@@ -4,14 +4,16 @@ One fit tries up to 17 mixtures a class, so the EM loop is compiled. Rows come b
 """
 
 import math
-from typing import Any, ClassVar, NamedTuple, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from scipy.special import softmax
 
 from medclf.core.compiled import kernel
 from medclf.core.parameters import POSITIVE, among, whole
 from medclf.core.wording import aligned
-from medclf.learn.base import Classifier, Columns, require, softmax
+from medclf.learn.base import Classifier, Columns, require
 
 FORMS = ("spherical", "diag", "full", "tied")  # as scikit-learn names them
 MAX_CORRELATED_COLUMNS = 200  # above this, "tied" and "full" are not tried
@@ -23,6 +25,7 @@ class _Mixture(NamedTuple):
     factors: np.ndarray  # (components, p, p) Cholesky factors, or (components, p, 1) deviations
 
 
+@dataclass(repr=False, eq=False)
 class Gmm(Classifier):
     """Bayes' rule on a mixture per class, of 1 to `components` Gaussians on standardised columns.
 
@@ -32,20 +35,12 @@ class Gmm(Classifier):
     that is collinear or takes few values.
     """
 
-    allowed: ClassVar = {"components": whole(1, 50), "form": among(*FORMS, None), "floor": POSITIVE}
-    grid: ClassVar = {"components": [1, 5], "floor": [1e-6, 1e-2, 0.1, 0.5]}
+    components: Annotated[int, whole(1, 50)] = 5
+    form: Annotated[str | None, among(*FORMS, None)] = None
+    floor: Annotated[float, POSITIVE] = 1e-6
+    random_state: int = 0
 
-    def __init__(
-        self,
-        components: int = 5,
-        form: str | None = None,
-        floor: float = 1e-6,
-        random_state: int = 0,
-    ) -> None:
-        self.components = components
-        self.form = form
-        self.floor = floor
-        self.random_state = random_state
+    grid: ClassVar = {"components": [1, 5], "floor": [1e-6, 1e-2, 0.1, 0.5]}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, columns: Columns = None) -> Self:
         """Weights set the priors of the classes, and leave their mixtures alone."""
@@ -72,7 +67,7 @@ class Gmm(Classifier):
             require(size > 0 and mixture.means.shape == (size, width))
             require(mixture.factors.shape in [(size, width, 1), (size, width, width)])
             _expect(table, mixture, np.empty((size, len(score))), score)
-        return softmax(scores.T + np.log(np.maximum(self.priors_, 1e-300)))
+        return softmax(scores.T + np.log(np.maximum(self.priors_, 1e-300)), axis=1)
 
     def describe(self) -> str:
         """The mixture chosen for each class."""
@@ -85,7 +80,7 @@ class Gmm(Classifier):
     ) -> tuple[float, str, _Mixture]:
         """The mixture of lowest BIC for one class's rows, after its BIC and form."""
         width, count = table.shape
-        # For a class too small to show its spread, that of the whole table serves.
+        # For a class too small to estimate its variances, that of the whole table serves.
         broad = _Mixture(np.ones(1), table.mean(axis=1)[None], np.ones((1, width, 1)))
         best = math.inf, "spherical", broad
         forms = FORMS if width <= MAX_CORRELATED_COLUMNS else FORMS[:2]
@@ -117,7 +112,8 @@ def _fit_mixture(
     """The BIC and the mixture that EM reaches; the BIC is infinite if rows are too few for it."""
     (width, count), size = table.shape, len(start)
     triangle = width * (width + 1) // 2
-    spreads, fewest, depth = {  # parameters of the covariances; rows a component; factor's shape
+    # The covariances' free parameters, the fewest rows in a component, and a factor's columns.
+    free, fewest, depth = {
         "spherical": (size, 3, 1),
         "diag": (size * width, 3, 1),
         "tied": (triangle, 3, width),
@@ -129,7 +125,7 @@ def _fit_mixture(
     likelihood = _em(
         table, start.copy(), mixture, floors, form == "spherical", form == "tied", fewest - 0.5
     )
-    return -2 * likelihood + (spreads + size * width + size - 1) * math.log(count), mixture
+    return -2 * likelihood + (free + size * width + size - 1) * math.log(count), mixture
 
 
 @kernel(fastmath={"reassoc", "contract"}, error_model="numpy")

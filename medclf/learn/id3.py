@@ -1,7 +1,8 @@
 """ID3, with numeric columns cut into bins."""
 
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from medclf.learn.tree_growth import TINY, grow
 from medclf.learn.trees import DecisionTree
 
 
+@dataclass(repr=False, eq=False)
 class Id3(DecisionTree):
     """An unpruned tree by information gain, with a branch for each value (Quinlan 1986).
 
@@ -19,11 +21,9 @@ class Id3(DecisionTree):
     their upper ends, by column number. Missing values are treated as in C4.5.
     """
 
-    allowed: ClassVar = {"bins": whole(2, 100)}
-    grid: ClassVar = {"bins": [2, 3, 4, 6, 10]}
+    bins: Annotated[int, whole(2, 100)] = 4
 
-    def __init__(self, bins: int = 4) -> None:
-        self.bins = bins
+    grid: ClassVar = {"bins": [2, 3, 4, 6, 10]}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, columns: Columns = None) -> Self:
         X, codes, weights = self._weighted(X, y, sample_weight)

@@ -1,6 +1,7 @@
 """Nearest neighbours, with ties that do not depend on the order of the rows."""
 
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from medclf.core.parameters import SCALE, whole
 from medclf.learn.base import Classifier, Columns, require
 
 
+@dataclass(repr=False, eq=False)
 class Knn(Classifier):
     """A vote of the `k` nearest training rows by Euclidean distance.
 
@@ -17,13 +19,11 @@ class Knn(Classifier):
     class with the nearer rows.
     """
 
-    keeps_rows = True
-    allowed: ClassVar = {"k": whole(1, 10_000), "scale": SCALE}
-    grid: ClassVar = {"k": [1, 3, 5, 9, 15, 25, 41]}
+    k: Annotated[int, whole(1, 10_000)] = 5
+    scale: Annotated[str | None, SCALE] = "standard"
 
-    def __init__(self, k: int = 5, scale: str | None = "standard") -> None:
-        self.k = k
-        self.scale = scale
+    keeps_rows = True
+    grid: ClassVar = {"k": [1, 3, 5, 9, 15, 25, 41]}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, columns: Columns = None) -> Self:
         X, codes, weights = self._weighted(X, y, sample_weight)

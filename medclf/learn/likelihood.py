@@ -1,4 +1,7 @@
-"""The multinomial logistic likelihood, for comparing sets of columns by their deviance.
+"""Multinomial logistic regression by Newton's method, with the deviance and the Hessian.
+
+Column selection and scorecards take hundreds of fits, each a step or two from the last, and need
+their Hessians. scikit-learn gives none, and spends longer on checks than this on a fit.
 
 A design is `(terms, n)`, its first term the constant 1. Coefficients are `(classes - 1, terms)`,
 the first class being the reference. Flattened, they run class by class.
@@ -10,18 +13,18 @@ from functools import cached_property
 import numpy as np
 
 CONVERGED = 1e-6  # a change of deviance that counts as none
-DOUBT = 1e-3  # of one row in all
+SMOOTHING = 1e-3  # of one row in all
 
 
-def softened(codes: np.ndarray) -> np.ndarray:
-    """The `(classes, n)` indicators of the classes, with `DOUBT` spread evenly over all cells.
+def smoothed_labels(codes: np.ndarray) -> np.ndarray:
+    """The `(classes, n)` indicators of the classes, with `SMOOTHING` shared by all cells.
 
     On separable classes the plain likelihood has no maximum, and all sets of columns that separate
     them tie. This gives it one, and favours the wider margin. An ordinary fit is as good as
     unchanged, and unlike a ridge it minds neither units nor nearly collinear columns.
     """
     indicators = codes == np.arange(codes.max() + 1)[:, None]
-    return indicators * (1 - DOUBT / len(codes)) + DOUBT / indicators.size
+    return indicators * (1 - SMOOTHING / len(codes)) + SMOOTHING / indicators.size
 
 
 @dataclass
@@ -31,6 +34,7 @@ class Point:
     design: np.ndarray
     truth: np.ndarray
     coef: np.ndarray
+    ridge: float = 0.0  # times the squared coefficients, but the constant's, is added to `deviance`
 
     def __post_init__(self) -> None:
         self.logits = self.coef @ self.design
@@ -40,12 +44,20 @@ class Point:
         totals = self.p.sum(axis=0)
         self.p /= totals
         self.log_p -= np.log(totals)
-        self.deviance = float(-2 * np.vdot(self.truth, self.log_p))
+        self.shrink = self.coef * self.ridge
+        self.shrink[:, 0] = 0.0
+        self.deviance = float(np.vdot(self.shrink, self.coef) - 2 * np.vdot(self.truth, self.log_p))
 
     @cached_property
     def information(self) -> np.ndarray:
         """The Hessian of half the deviance, `(classes - 1, terms, classes - 1, terms)`."""
-        return self.information_of(self.design, self.design)
+        if len(self.coef) > 1:
+            blocks = self.information_of(self.design, self.design)
+        else:  # a symmetric product takes half the time
+            weighted = self.design * np.sqrt(self.p[0] * self.p[1])
+            blocks = (weighted @ weighted.T)[None, :, None]
+        np.einsum("ijij->ij", blocks)[:, 1:] += self.ridge
+        return blocks
 
     def information_of(self, others: np.ndarray, terms: np.ndarray) -> np.ndarray:
         """The part of the Hessian between two sets of terms, in the model or not."""
@@ -66,18 +78,16 @@ class Point:
         p = self.p[1:]
         offset = start @ design - self.logits
         residual = self.truth[1:] - p * (1 + offset - (p * offset).sum(axis=0))
-        hessian = information.reshape(start.size, start.size).copy()
-        hessian.flat[:: start.size + 1] += 1e-12 * (1 + hessian.diagonal().max())
-        move = np.linalg.solve(hessian, (residual @ design.T).ravel()).reshape(start.shape)
-        return Step(start + move, *self._foresee(offset + move @ design))
+        move = _solve(information, residual @ design.T)
+        return Step(start + move, *self.forecast(offset + move @ design))
 
-    def _foresee(self, shift: np.ndarray) -> tuple[float, float]:
-        """The deviance that a Newton step expects, and a floor under the best on its design.
+    def forecast(self, shift: np.ndarray) -> tuple[float, float]:
+        """The deviance that a Newton step expects, and a lower bound of that on its design.
 
         To first order the step turns p into q = p (1 + change), which has the same moments as the
         truth. By duality, twice the entropy of such a q lies below every deviance on the design.
         That needs q >= 0. Entries that overshoot are charged extra, and when they carry much of
-        the step's curvature, as a wild outlier does, there is no floor but 0.
+        the step's curvature, as a wild outlier does, the only bound is 0.
         """
         change = np.vstack([np.zeros(shift.shape[1]), shift]) - (self.p[1:] * shift).sum(axis=0)
         moved = self.p * change
@@ -102,22 +112,37 @@ class Step:
     floor: float
 
 
-def maximise(point: Point, *, to_beat: float = np.inf) -> tuple[Point, float]:
-    """Newton's method from `point`; gives the last point and a floor under the least deviance.
+def maximise(
+    point: Point, *, to_beat: float = np.inf, tolerance: float = CONVERGED
+) -> tuple[Point, float]:
+    """Newton's method from `point`; gives the last point and a lower bound of the deviance.
 
-    It stops early, with the floor above `to_beat`, once the deviance cannot get below that.
+    It stops early, with the bound above `to_beat`, once the deviance cannot get below that.
     """
     for _ in range(200):
-        step = point.newton(point.design, point.information, point.coef)
-        if step.floor > to_beat:
-            return point, step.floor
-        if point.deviance - step.expected < CONVERGED:
+        gradient = (point.truth[1:] - point.p[1:]) @ point.design.T - point.shrink
+        move = _solve(point.information, gradient)
+        if to_beat < np.inf and (bound := point.forecast(move @ point.design)[1]) > to_beat:
+            return point, bound
+        if (promised := float(np.vdot(gradient, move))) < tolerance:
             break
-        better = _search(point, step.coef - point.coef, point.deviance - step.expected)
+        better = _line_search(point, move, promised)
         if better is point:
             break
         point = better
     return point, point.deviance
+
+
+def regress(design: np.ndarray, target: np.ndarray, start: np.ndarray, *, ridge: float) -> Point:
+    """Ridge regression for two classes; `target` is each row's share in the second."""
+    truth = np.stack([1.0 - target, target])
+    return maximise(Point(design, truth, start[None].astype(float), ridge), tolerance=1e-3)[0]
+
+
+def _solve(information: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    hessian = information.reshape(gradient.size, gradient.size).copy()
+    hessian.flat[:: gradient.size + 1] += 1e-12 * (1 + hessian.diagonal().max())
+    return np.linalg.solve(hessian, gradient.ravel()).reshape(gradient.shape)
 
 
 def warm_start(design: np.ndarray, truth: np.ndarray, coef: np.ndarray) -> Point:
@@ -128,11 +153,11 @@ def warm_start(design: np.ndarray, truth: np.ndarray, coef: np.ndarray) -> Point
     return point
 
 
-def _search(start: Point, move: np.ndarray, promised: float) -> Point:
-    """A lower point along `move`: shorter if need be, longer while classes are drawing apart."""
+def _line_search(start: Point, move: np.ndarray, promised: float) -> Point:
+    """A lower point along `move`: shorter if need be, longer while the deviance keeps falling."""
 
     def along(length: float) -> Point:
-        return Point(start.design, start.truth, start.coef + length * move)
+        return Point(start.design, start.truth, start.coef + length * move, start.ridge)
 
     length, point = 1.0, along(1.0)
     if start.deviance - point.deviance > 1.15 * promised:

@@ -1,25 +1,26 @@
 """Logistic regression, fitted by scikit-learn and kept as its coefficients."""
 
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
+from scipy.special import softmax
 
 from medclf.core.parameters import POSITIVE
 from medclf.core.wording import aligned
-from medclf.learn.base import Classifier, Columns, softmax
+from medclf.learn.base import Classifier, Columns
 
 
+@dataclass(repr=False, eq=False)
 class Logistic(Classifier):
     """Multinomial logistic regression on standardised columns, with an L2 penalty of 1 / `C`.
 
     The penalty keeps the fit finite on collinear columns and separable classes.
     """
 
-    allowed: ClassVar = {"C": POSITIVE}
-    grid: ClassVar = {"C": [0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0]}
+    C: Annotated[float, POSITIVE] = 1.0
 
-    def __init__(self, C: float = 1.0) -> None:
-        self.C = C
+    grid: ClassVar = {"C": [0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0]}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, columns: Columns = None) -> Self:
         from sklearn.linear_model import LogisticRegression
@@ -37,12 +38,12 @@ class Logistic(Classifier):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return softmax(self._encoded(X) @ self.coef_.T + self.intercept_)
+        return softmax(self._encoded(X) @ self.coef_.T + self.intercept_, axis=1)
 
     def describe(self) -> str:
         """The coefficients, in the units of the table."""
-        slopes = self.coef_ / self.encoder_.spread_
-        table = np.vstack([self.intercept_ - slopes @ self.encoder_.centre_, slopes.T])
+        slopes = self.coef_ / self.encoder_.scale_
+        table = np.vstack([self.intercept_ - slopes @ self.encoder_.offset_, slopes.T])
         against_first = table[:, 1:] - table[:, :1]
         rows = [
             [name, *(f"{value:.5g}" for value in values)]

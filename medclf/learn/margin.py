@@ -49,23 +49,23 @@ def widest_margin(features: np.ndarray, signs: np.ndarray, costs: np.ndarray) ->
     slacks, duals = np.ones((2, len(signs))), np.vstack([costs, costs]) / 2
     for _ in range(200):
         gap = np.vdot(slacks, duals)
-        imbalance = signed.T @ duals[0] - penalised * plane
-        shortfall = 1 + slacks[0] - slacks[1] - signed @ plane
+        dual_residual = signed.T @ duals[0] - penalised * plane
+        primal_residual = 1 + slacks[0] - slacks[1] - signed @ plane
         if gap < 1e-6 * (costs @ slacks[1] + penalised @ plane**2 + costs.min()):
             break
-        stiffness = 1 / (slacks / duals).sum(axis=0)
-        normal = np.diag(penalised) + _weighted_gram(signed, stiffness)
+        weights = 1 / (slacks / duals).sum(axis=0)
+        normal = np.diag(penalised) + _weighted_gram(signed, weights)
         normal[np.diag_indices_from(normal)] *= 1 + 1e-13
-        wanted = np.zeros_like(slacks)  # for slacks * duals: first 0, then the corrector's aim
+        target = np.zeros_like(slacks)  # for slacks * duals: first 0, then the corrector's aim
         for _ in ("predictor", "corrector"):
-            free = wanted / duals - slacks
-            pull = stiffness * (shortfall + free[0] - free[1])
-            move = np.linalg.solve(normal, imbalance + signed.T @ pull)
-            dual_move = (pull - stiffness * (signed @ move)) * np.array([[1.0], [-1.0]])
+            free = target / duals - slacks
+            residual = weights * (primal_residual + free[0] - free[1])
+            move = np.linalg.solve(normal, dual_residual + signed.T @ residual)
+            dual_move = (residual - weights * (signed @ move)) * np.array([[1.0], [-1.0]])
             slack_move = free - slacks / duals * dual_move
             length = 1 / max(1.0, -(slack_move / slacks).min(), -(dual_move / duals).min())
             reached = np.vdot(slacks + length * slack_move, duals + length * dual_move)
-            wanted = (reached / gap) ** 3 * gap / slacks.size - slack_move * dual_move
+            target = (reached / gap) ** 3 * gap / slacks.size - slack_move * dual_move
         plane += 0.99 * length * move
         slacks += 0.99 * length * slack_move
         duals += 0.99 * length * dual_move

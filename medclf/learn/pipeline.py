@@ -1,56 +1,52 @@
 """All that learns, as one estimator, so that all of it is fitted inside a training fold."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any, Self, Unpack
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import clone
 
 from medclf.core.classes import verdicts
-from medclf.core.dataset import Column
 from medclf.core.errors import InputError
 from medclf.learn import balancing, calibration
-from medclf.learn.base import inner_splits, probabilities_of
-from medclf.learn.fitting import fit, of_rows, takes
+from medclf.learn.base import MetaClassifier, inner_splits, probabilities_of
+from medclf.learn.fitting import Context, fit, of_rows, takes
 from medclf.learn.tuning import ENOUGH_ROWS, INNER_FOLDS, Tuned, held_out
 
 
-class Pipeline(ClassifierMixin, BaseEstimator):
+@dataclass(repr=False, eq=False)
+class Pipeline(MetaClassifier):
     """Reducers, class balancing, a model, calibration and a threshold, in that order.
 
     Calibration and the threshold for `sensitivity` come from inner folds by patient, in which the
     reducers and the model are fitted anew. `model_` is `None` when training held one class only.
     """
 
-    def __init__(
-        self,
-        model: Any,
-        reducers: Sequence[Any] = (),
-        balance: str | None = None,
-        calibrate: bool = False,
-        sensitivity: float | None = None,
-        random_state: int = 0,
-    ) -> None:
-        self.model = model
-        self.reducers = reducers
-        self.balance = balance
-        self.calibrate = calibrate
-        self.sensitivity = sensitivity
-        self.random_state = random_state
+    model: Any
+    reducers: Sequence[Any] = ()
+    balance: str | None = None
+    calibrate: bool = False
+    sensitivity: float | None = None
+    random_state: int = 0
 
     def fit(
         self,
-        X: np.ndarray,
-        y: np.ndarray,
+        X: Any,
+        y: Any,
         classes: Sequence[str] | None = None,
         fitted_reducers: list[Any] | None = None,
-        **context: Any,
+        **context: Unpack[Context],
     ) -> Self:
         """Fit on the rows given; `classes` may name some that they lack.
 
         `fitted_reducers` must come from `fit_reducers` on these same rows.
         """
-        self.classes_ = np.unique(y if classes is None else classes)
+        X, codes = self._labelled(X, y)
+        y = self.classes_[codes]
+        if classes is not None:
+            self.classes_ = np.unique(classes)
+        context["columns"] = context.get("columns") or self.frame_columns_ or None
         self.positive_: str | None = context.get("positive")
         self.shares_ = (y[:, None] == self.classes_).mean(axis=0)
         self.reducers_: list[Any] = []
@@ -65,7 +61,7 @@ class Pipeline(ClassifierMixin, BaseEstimator):
         self._fit_model(self.reduce(X), y, context)
         self.threshold_ = getattr(self.model_, "threshold_", None)
         if self.calibrate or self.sensitivity is not None:
-            self._fit_verdict(X, y, context)
+            self._fit_calibration_and_threshold(X, y, context)
         return self
 
     def reduce(self, X: np.ndarray) -> np.ndarray:
@@ -74,14 +70,14 @@ class Pipeline(ClassifierMixin, BaseEstimator):
             X = reducer.transform(X)
         return X
 
-    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+    def predict_proba(self, X: Any) -> np.ndarray:
         """The `(n, classes)` probabilities."""
-        reduced = self.reduce(X)
+        reduced = self.reduce(self._new_rows(X))
         if self.model_ is None or reduced.size == 0:
-            return np.tile(self.shares_, (len(X), 1))
+            return np.tile(self.shares_, (len(reduced), 1))
         return self._calibrated(probabilities_of(self.model_, reduced, self.classes_))
 
-    def predict(self, X: np.ndarray) -> np.ndarray:
+    def predict(self, X: Any) -> np.ndarray:
         """The class that follows from the probabilities."""
         return self.decide(self.predict_proba(X))
 
@@ -99,13 +95,12 @@ class Pipeline(ClassifierMixin, BaseEstimator):
         """The fitted model itself, from inside its tuning if it was tuned."""
         return self.model_.model_ if isinstance(self.model_, Tuned) else self.model_
 
-    def _fit_model(self, X: np.ndarray, y: np.ndarray, context: dict[str, Any]) -> None:
+    def _fit_model(self, X: np.ndarray, y: np.ndarray, context: Context) -> None:
         if X.size == 0:  # the selection kept nothing, so the class shares are the model
             return
         if self.reducers_:
             context = context | {"columns": self.reducers_[-1].columns_out_}
-        inner = self.model.model if isinstance(self.model, Tuned) else self.model
-        if self.balance == "weights" and takes(inner, "sample_weight"):
+        if self.balance == "weights" and takes(self._innermost, "sample_weight"):
             context = context | {"sample_weight": balancing.class_weights(y)}
         elif self.balance:
             rows = balancing.resample(y, self.balance, self.random_state)
@@ -113,8 +108,10 @@ class Pipeline(ClassifierMixin, BaseEstimator):
             X, y, context = X[rows], y[rows], of_rows(context | {"groups": groups}, rows)
         self.model_ = fit(clone(self.model), X, y, **context)
 
-    def _fit_verdict(self, X: np.ndarray, y: np.ndarray, context: dict[str, Any]) -> None:
-        # A network is too dear to fit five more times: one fifth of the patients must do.
+    def _fit_calibration_and_threshold(
+        self, X: np.ndarray, y: np.ndarray, context: Context
+    ) -> None:
+        # A network is too slow to fit five more times, so it gets one inner fold.
         enough = 1 if X.ndim == 1 else ENOUGH_ROWS
         seed = self.random_state
         folds = inner_splits(y, context.get("groups"), INNER_FOLDS, seed=seed, enough=enough)
@@ -143,14 +140,13 @@ class Pipeline(ClassifierMixin, BaseEstimator):
 
 
 def fit_reducers(
-    reducers: Sequence[Any], X: np.ndarray, y: np.ndarray | None, **context: Any
+    reducers: Sequence[Any], X: np.ndarray, y: np.ndarray | None, **context: Unpack[Context]
 ) -> list[Any]:
     """Fit copies of the reducers, each on the output of the one before."""
     fitted: list[Any] = []
-    columns: tuple[Column, ...] | None = context.pop("columns", None)
     for reducer in reducers:
         if fitted:
-            X, columns = fitted[-1].transform(X), fitted[-1].columns_out_
+            X, context["columns"] = fitted[-1].transform(X), fitted[-1].columns_out_
         if X.size:
-            fitted.append(fit(clone(reducer), X, y, columns=columns, **context))
+            fitted.append(fit(clone(reducer), X, y, **context))
     return fitted

@@ -80,9 +80,10 @@ class Plan:
         preset = presets[one_of("--preset", self.preset, presets)] if self.preset else {}
         last = self.reducers[-1].method if self.reducers else None
         suited = getattr(kind, "after_reducer", {}).get(last, {})
-        model = make_model(self.model, {**suited, **preset, **self.params}, self.seed)
+        given = {**suited, **preset, **self.params}
+        model = make_model(self.model, given, self.seed)
         return Pipeline(
-            Tuned(model, self.seed) if self.tune else model,
+            Tuned(model, self.seed, fixed=tuple(given)) if self.tune else model,
             self._reducers(),
             self.balance,
             self.calibrate,
@@ -96,8 +97,8 @@ class Plan:
 
         if (data.y == data.y[0]).all():
             return []
-        context = {"columns": data.columns, "groups": data.groups}
-        return fit_reducers(self._reducers(), data.X, data.y, **context)
+        reducers = self._reducers()
+        return fit_reducers(reducers, data.X, data.y, columns=data.columns, groups=data.groups)
 
     def fit(
         self,

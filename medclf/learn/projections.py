@@ -1,6 +1,7 @@
 """Reducers that mix the columns linearly: PCA, truncated SVD and linear discriminants."""
 
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from medclf.core.parameters import SCALE, Rule, between, either, optional, whole
 from medclf.core.wording import aligned
 from medclf.learn.base import Columns, NeedsClasses, Reducer
 
-_SHARE = Rule(lambda value: isinstance(value, float) and 0 < value <= 1, "a share such as 0.95")
-_COMPONENTS = optional(either(whole(1, 1_000_000), _SHARE))
+_SHARE = Rule(
+    lambda value: isinstance(value, float | np.floating) and 0 < value <= 1, "a share such as 0.95"
+)
 _NEGLIGIBLE = 1e-4  # a standard deviation, in units of the columns' own, that counts as none
 
 
@@ -23,7 +25,7 @@ class _Projection(Reducer):
 
     prefix: ClassVar[str]
     heading: ClassVar[str] = "Standard deviation"
-    components: float | None
+    components: Annotated[float | None, optional(either(whole(1, 1_000_000), _SHARE))]
 
     def transform(self, X: Any) -> np.ndarray:
         """The `(n, components)` scores."""
@@ -47,32 +49,32 @@ class _Projection(Reducer):
         self.deviations_ = deviations[:rank]
         self.explained_ = self.deviations_**2 / (np.sum(self.deviations_**2) or 1.0)
         wanted = rank if self.components is None else self.components
-        if isinstance(wanted, float):
+        if _SHARE.passes(wanted):
             wanted = int(np.searchsorted(self.explained_.cumsum(), wanted - 1e-12)) + 1
-        axes = axes[:, : min(wanted, rank)]
+        axes = axes[:, : min(int(wanted), rank)]
         largest = axes[np.abs(axes).round(10).argmax(axis=0), np.arange(axes.shape[1])]
         self.loadings_ = axes * np.where(largest < 0, -1, 1)
         self.columns_out_ = tuple(Column(f"{self.prefix}{i + 1}") for i in range(axes.shape[1]))
         return self
 
 
+@dataclass(repr=False, eq=False)
 class Pca(_Projection):
     """Principal components of the standardised columns, as R's `prcomp(X, scale. = TRUE)`."""
 
-    prefix = "PC"
-    allowed: ClassVar = {"components": _COMPONENTS}
+    components: float | None = 0.99
 
-    def __init__(self, components: float | None = 0.99) -> None:
-        self.components = components
+    prefix = "PC"
 
     def fit(self, X: Any, y: Any = None, columns: Columns = None) -> Self:
-        rows = self._encode(self._unlabelled(X), columns, "standard")
-        freedom = max(len(rows) - 1, 1)
-        spread = _spread(rows, freedom)
-        values, axes = _singular(rows / spread)
-        return self._keep(axes / spread[:, None], values / np.sqrt(freedom))
+        rows = self._encode(self._validated(X, reset=True), columns, "standard")
+        dof = max(len(rows) - 1, 1)
+        std = _std(rows, dof)
+        values, axes = _singular(rows / std)
+        return self._keep(axes / std[:, None], values / np.sqrt(dof))
 
 
+@dataclass(repr=False, eq=False)
 class Svd(_Projection):
     """The truncated singular value decomposition of the table, which is not centred.
 
@@ -80,18 +82,17 @@ class Svd(_Projection):
     Shares are of the sum of squares.
     """
 
-    prefix, heading = "SV", "Singular value"
-    allowed: ClassVar = {"components": _COMPONENTS, "scale": SCALE}
+    components: float | None = 0.99
+    scale: Annotated[str | None, SCALE] = "range"
 
-    def __init__(self, components: float | None = 0.99, scale: str | None = "range") -> None:
-        self.components = components
-        self.scale = scale
+    prefix, heading = "SV", "Singular value"
 
     def fit(self, X: Any, y: Any = None, columns: Columns = None) -> Self:
-        values, axes = _singular(self._encode(self._unlabelled(X), columns, self.scale))
+        values, axes = _singular(self._encode(self._validated(X, reset=True), columns, self.scale))
         return self._keep(axes, values)
 
 
+@dataclass(repr=False, eq=False)
 class Lda(NeedsClasses, _Projection):
     """Fisher's linear discriminants, with unit variance within classes, as R's `MASS::lda`.
 
@@ -99,49 +100,45 @@ class Lda(NeedsClasses, _Projection):
     none, unless there are too few rows to estimate them; then it is Ledoit and Wolf's (2004).
     """
 
-    prefix, heading = "LD", "Between / within"
-    allowed: ClassVar = {"components": _COMPONENTS, "shrinkage": optional(between(0, 1))}
+    components: float | None = None
+    shrinkage: Annotated[float | None, optional(between(0, 1))] = None
 
-    def __init__(self, components: float | None = None, shrinkage: float | None = None) -> None:
-        self.components = components
-        self.shrinkage = shrinkage
+    prefix, heading = "LD", "Between / within"
 
     def fit(self, X: Any, y: Any, columns: Columns = None) -> Self:
         X, codes = self._labelled(X, y)
         rows = self._encode(X, columns, "standard")
         sizes = np.bincount(codes)
         means = np.array([rows[codes == code].mean(axis=0) for code in range(len(sizes))])
-        freedom = max(len(rows) - len(sizes), 1)
+        dof = max(len(rows) - len(sizes), 1)
         within = rows - means[codes]
         # A column that is constant within each class separates them, and must stay.
-        spread = np.maximum(
-            np.sqrt((within**2).sum(axis=0) / freedom), _spread(rows, freedom) / 100
-        )
-        values, basis = _singular(rows / spread)
-        basis = basis[:, : max(1, np.count_nonzero(values > _NEGLIGIBLE * np.sqrt(freedom)))]
-        within = (within / spread) @ basis
-        self.shrinkage_ = self._shrinkage(within, freedom)
-        variances, axes = np.linalg.eigh(within.T @ within / freedom)
+        std = np.maximum(np.sqrt((within**2).sum(axis=0) / dof), _std(rows, dof) / 100)
+        values, basis = _singular(rows / std)
+        basis = basis[:, : max(1, np.count_nonzero(values > _NEGLIGIBLE * np.sqrt(dof)))]
+        within = (within / std) @ basis
+        self.shrinkage_ = self._shrinkage(within, dof)
+        variances, axes = np.linalg.eigh(within.T @ within / dof)
         variances = (1 - self.shrinkage_) * variances + self.shrinkage_ * variances.mean()
-        whiten = basis @ axes / np.sqrt(np.maximum(variances, _NEGLIGIBLE**2)) / spread[:, None]
+        whiten = basis @ axes / np.sqrt(np.maximum(variances, _NEGLIGIBLE**2)) / std[:, None]
         contrasts = max(len(sizes) - 1, 1)
         ratios, axes = _singular(np.sqrt(sizes / contrasts)[:, None] * means @ whiten)
         return self._keep(whiten @ axes, ratios[:contrasts])
 
-    def _shrinkage(self, within: np.ndarray, freedom: int) -> float:
+    def _shrinkage(self, within: np.ndarray, dof: int) -> float:
         if self.shrinkage is not None:
             return float(self.shrinkage)
-        if within.shape[1] <= freedom:
+        if within.shape[1] <= dof:
             return 0.0
         from sklearn.covariance import ledoit_wolf_shrinkage
 
         return max(float(ledoit_wolf_shrinkage(within, assume_centered=True)), 0.01)
 
 
-def _spread(centred: np.ndarray, freedom: int) -> np.ndarray:
+def _std(centred: np.ndarray, dof: int) -> np.ndarray:
     """Standard deviations of encoded columns, with 1 for a constant one."""
-    spread = np.sqrt((centred**2).sum(axis=0) / freedom)
-    return np.where(np.ptp(centred, axis=0) > 1e-6, spread, 1.0)
+    std = np.sqrt((centred**2).sum(axis=0) / dof)
+    return np.where(np.ptp(centred, axis=0) > 1e-6, std, 1.0)
 
 
 def _singular(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

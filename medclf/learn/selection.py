@@ -2,30 +2,33 @@
 
 BIC = deviance + ln(rows) * coefficients, as R's `stepAIC(..., k = log(n))` has it. A nominal column
 enters or leaves whole. Each candidate starts from one Newton step off the current model, and is
-given up as soon as a floor under its deviance shows that it cannot win.
+given up as soon as a lower bound of its deviance shows that it cannot win.
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import takewhile
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from medclf.core.dataset import Column
 from medclf.core.errors import InputError
 from medclf.core.parameters import optional, whole
 from medclf.core.wording import aligned
 from medclf.learn.base import Columns, NeedsClasses, Reducer
 from medclf.learn.encode import Encoder
-from medclf.learn.likelihood import Point, Step, maximise, softened, warm_start
+from medclf.learn.likelihood import Point, Step, maximise, smoothed_labels, warm_start
 
 MAX_COEFFICIENTS = 600  # in one model: (classes - 1) * (numeric columns + indicators + 1)
 _TIE = 1e-4  # of BIC
 
 
+@dataclass(repr=False, eq=False)
 class Selector(NeedsClasses, Reducer):
     """A reducer that passes on the input columns `kept_` as they are."""
 
-    allowed: ClassVar = {"components": optional(whole(1, 1_000_000))}
+    components: Annotated[int | None, optional(whole(1, 1_000_000))] = None
 
     def transform(self, X: Any) -> np.ndarray:
         """The kept columns."""
@@ -43,7 +46,7 @@ class Selector(NeedsClasses, Reducer):
 
 class _Model(NamedTuple):
     columns: tuple[int, ...]
-    terms: list[int]  # the lines of the whole design that it uses
+    terms: list[int]  # its rows of the full design matrix
     point: Point
     bic: float
 
@@ -51,20 +54,21 @@ class _Model(NamedTuple):
 class _Search:
     """The models on one table, and the best move from one to another."""
 
-    def __init__(self, X: np.ndarray, codes: np.ndarray, columns: Columns) -> None:
+    def __init__(self, X: np.ndarray, codes: np.ndarray, columns: tuple[Column, ...]) -> None:
         encoder = Encoder().fit(X, columns=columns)
         self.design = np.vstack([np.ones(len(X)), encoder.transform(X).T])
-        self.truth = softened(codes)
+        self.truth = smoothed_labels(codes)
         self.per_term = len(self.truth) - 1
         self.penalty = np.log(len(X)) * self.per_term
-        # The same inner products as the design, in fewer numbers.
-        self.sketch = np.linalg.qr(self.design.T, mode="r") / np.sqrt(len(X))
+        # The R of a QR decomposition has the design's inner products, and is far smaller.
+        self.triangle = np.linalg.qr(self.design.T, mode="r") / np.sqrt(len(X))
         self.terms_of = [
             self._independent([0, *(np.flatnonzero(encoder.sources_ == column) + 1)])[1:]
             for column in range(X.shape[1])
         ]
         self.usable = [column for column, terms in enumerate(self.terms_of) if terms]
-        self.floors: dict[int, float] = {}  # under the deviance without a column; void on adding
+        # A lower bound of the deviance without each column; it holds until one is added.
+        self.floors: dict[int, float] = {}
 
     def terms(self, columns: Iterable[int]) -> list[int]:
         return self._independent([0, *(term for c in columns for term in self.terms_of[c])])
@@ -111,7 +115,7 @@ class _Search:
         return best
 
     def screened(self) -> list[int]:
-        """All columns; or, if their model is too large, those that tell most on their own."""
+        """All columns; or, if their model is too large, those that predict best on their own."""
         rows = self.design.shape[1]
         # With a coefficient for every two rows even noise separates the classes (Cover 1965).
         most = min(MAX_COEFFICIENTS, rows - 1, max(rows // 2, 100))
@@ -142,7 +146,7 @@ class _Search:
         """Leave out each term that is a linear combination of those before it."""
         terms = list(terms)
         while True:
-            remainders = np.abs(np.diagonal(np.linalg.qr(self.sketch[:, terms], mode="r")))
+            remainders = np.abs(np.diagonal(np.linalg.qr(self.triangle[:, terms], mode="r")))
             if remainders.min() > 1e-6:
                 return terms[: len(remainders)]
             del terms[np.argmax(remainders <= 1e-6)]
@@ -162,9 +166,6 @@ class _ByBic(Selector):
     coefficients_: list[int]
     bics_: list[float]
 
-    def __init__(self, components: int | None = None) -> None:
-        self.components = components
-
     def fit(self, X: Any, y: Any, columns: Columns = None) -> Self:
         return self._select(X, y, columns, None)
 
@@ -176,7 +177,7 @@ class _ByBic(Selector):
                 f"Selection needs 2 to {MAX_COEFFICIENTS // 2} classes, and the label has "
                 f"{len(self.classes_):,} class(es). Name the right column with --label."
             )
-        search = _Search(X, codes, columns)
+        search = _Search(X, codes, self._named(columns))
         names = [column.name for column in self._named(columns)]
         model = search.start(() if self.adds else search.screened())
         self.null_bic_ = search.figures(search.start(()))[-1]

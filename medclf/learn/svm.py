@@ -1,23 +1,25 @@
 """Support vector machines, one against one, with probabilities that agree with their vote."""
 
 import math
-from functools import partial
+from dataclasses import dataclass
+from functools import cache, partial
 from itertools import combinations
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from scipy.special import softmax
 
 from medclf.core.errors import InputError
 from medclf.core.options import Options
 from medclf.core.parallel import parallel_map
-from medclf.core.parameters import POSITIVE, SCALE, among, between, optional, whole
-from medclf.learn.base import Classifier, Columns, inner_splits, softmax
+from medclf.core.parameters import POSITIVE, SCALE, Grid, among, between, optional, whole
+from medclf.learn.base import Classifier, Columns, inner_splits
 from medclf.learn.margin import factor_kernel, widest_margin
 
 MANY_ROWS = 10_000  # libsvm is not tried on a pair of classes with more
 MAX_RANK = 2_000  # of a factored kernel matrix; one of higher rank is approximated
 MAX_RANK_OF_MANY_ROWS = 500  # the same, for a table of more than MANY_ROWS
-WORTH_SPREADING = 1e9  # multiplications in one step of the factored solver
+PARALLEL_FROM = 1e9  # multiplications in one step of the factored solver
 MAX_CLASSES = 100  # each pair of them has a machine
 
 
@@ -30,6 +32,7 @@ class _Machines(NamedTuple):
     present: np.ndarray
 
 
+@dataclass(repr=False, eq=False)
 class Svm(Classifier):
     """A soft-margin support vector machine for each pair of classes.
 
@@ -41,36 +44,18 @@ class Svm(Classifier):
     inner folds by patient, which is steady even when a class has a single row.
     """
 
-    allowed: ClassVar = {
-        "kernel": among("poly", "rbf", "linear"),
-        "C": POSITIVE,
-        "degree": whole(1, 5),
-        "gamma": optional(POSITIVE),
-        "coef0": between(0, 1000),
-        "scale": SCALE,
-    }
-    grid: ClassVar[dict[str, list[Any]]] = {
+    kernel: Annotated[str, among("poly", "rbf", "linear")] = "poly"
+    C: Annotated[float, POSITIVE] = 1.0
+    degree: Annotated[int, whole(1, 5)] = 2
+    gamma: Annotated[float | None, optional(POSITIVE)] = None
+    coef0: Annotated[float, between(0, 1000)] = 3.0
+    scale: Annotated[str | None, SCALE] = "standard"
+    random_state: int = 0
+
+    grid: ClassVar[Grid] = {
         "kernel": ["poly", "rbf"],
         "C": [0.001, 0.01, 0.1, 1.0, 10.0],
     }
-
-    def __init__(
-        self,
-        kernel: str = "poly",
-        C: float = 1.0,
-        degree: int = 2,
-        gamma: float | None = None,
-        coef0: float = 3.0,
-        scale: str | None = "standard",
-        random_state: int = 0,
-    ) -> None:
-        self.kernel = kernel
-        self.C = C
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.scale = scale
-        self.random_state = random_state
 
     @property
     def keeps_rows(self) -> bool:
@@ -93,11 +78,8 @@ class Svm(Classifier):
                 f"at most {MAX_CLASSES}. Check --label, or use --model logistic."
             )
         used = weights > 0
-        rows, codes, weights = (
-            self._encode(X, columns, self.scale)[used],
-            codes[used],
-            weights[used],
-        )
+        rows = self._encode(X, columns, self.scale)[used]
+        codes, weights = codes[used], weights[used]
         natural = 1 / (rows.var(axis=0).sum() or 1.0) if self.kernel == "rbf" else 0.5
         self.gamma_ = float(self.gamma or natural)
         self._jobs = options.jobs if options else 1
@@ -109,7 +91,7 @@ class Svm(Classifier):
     def predict_proba(self, X: Any) -> np.ndarray:
         rows = self._encoded(X)
         machines = _Machines(self.support_, self.coef_, self.intercept_, self.present_)
-        return softmax(self.slope_ * self._scores(machines, rows))
+        return softmax(self.slope_ * self._scores(machines, rows), axis=1)
 
     def describe(self) -> str:
         """The kernel and the size of the model."""
@@ -158,19 +140,16 @@ class Svm(Classifier):
         self, rows: np.ndarray, codes: np.ndarray, weights: np.ndarray, steps: int
     ) -> tuple[np.ndarray, ...] | None:
         """Support rows, coefficients and intercepts; `None` if a pair needs more steps."""
-        from sklearn.svm import SVC
-
         shape = {"gamma": self.gamma_, "degree": self.degree, "coef0": self.coef0}
-        svc = SVC(C=self.C, kernel=self.kernel, max_iter=steps, random_state=0, **shape)
-        svc._warn_from_fit_status = lambda: None  # a warnings filter would act on all threads
-        if svc.fit(rows, codes, weights).fit_status_:
+        svc = _quiet_svc()(C=self.C, kernel=self.kernel, max_iter=steps, random_state=0, **shape)
+        if svc.fit(rows, codes, weights).n_iter_.max() >= steps:
             return None
         owner = np.repeat(np.arange(len(svc.classes_)), svc.n_support_)
         coef = np.zeros((len(owner), len(svc.intercept_)))
         for pair, (first, second) in enumerate(combinations(range(len(svc.classes_)), 2)):
             coef[owner == first, pair] = svc.dual_coef_[second - 1, owner == first]
             coef[owner == second, pair] = svc.dual_coef_[first, owner == second]
-        sign = -1 if len(svc.classes_) == 2 else 1  # scikit-learn turns a lone pair round
+        sign = -1 if len(svc.classes_) == 2 else 1  # scikit-learn flips the signs for two classes
         return rows[svc.support_], sign * coef, sign * svc.intercept_
 
     def _factored(
@@ -178,7 +157,7 @@ class Svm(Classifier):
     ) -> tuple[np.ndarray, ...]:
         factor, pivots = factor_kernel(self._kernel, rows, rank, seed=self.random_state)
         solve = partial(_plane, factor, codes, self.C * weights)
-        jobs = self._jobs if len(rows) * rank**2 > WORTH_SPREADING else 1
+        jobs = self._jobs if len(rows) * rank**2 > PARALLEL_FROM else 1
         pairs = list(combinations(np.unique(codes), 2))
         stacked = np.transpose(list(parallel_map(solve, pairs, jobs=jobs)))
         return rows[pivots], np.linalg.solve(factor[pivots].T, stacked[:-1]), stacked[-1]
@@ -213,6 +192,17 @@ class Svm(Classifier):
                 # The floor keeps one wild row from flattening the probabilities of all.
                 loss[index] -= weights[test] @ np.log(truth + 1e-4) / weights.mean()
         return float(slopes[loss.argmin()])
+
+
+@cache
+def _quiet_svc() -> type:
+    """`SVC` without the warning on reaching `max_iter`; a filter would act on all threads."""
+    from sklearn.svm import SVC
+
+    class QuietSvc(SVC):
+        fit_status_ = property(lambda self: 0, lambda self, status: None)
+
+    return QuietSvc
 
 
 def _plane(

@@ -1,65 +1,68 @@
 """Choosing a model's parameters on inner folds by patient."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import product
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.utils import get_tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import clone
 
 from medclf.core.errors import UsageError
 from medclf.core.folds import Split
 from medclf.core.parallel import parallel_map
+from medclf.core.parameters import Params
 from medclf.core.wording import aligned
-from medclf.learn.base import brier, inner_splits, probabilities_of
-from medclf.learn.fitting import fit, of_rows
+from medclf.learn.base import MetaClassifier, brier, inner_splits, probabilities_of
+from medclf.learn.fitting import Context, fit, of_rows
 
 INNER_FOLDS = 5
 ENOUGH_ROWS = 2_000  # once this many are tested, the remaining inner folds are not fitted
 
 # What a model may offer besides its probabilities, and a wrapper passes on.
-_OFFERS = ("explain", "history_", "importances_", "keeps_rows", "probe", "threshold_", "use")
+_DELEGATED = ("explain", "history_", "importances_", "keeps_rows", "probe", "threshold_", "use")
 
 
 def held_out(
-    models: Sequence[Any], X: np.ndarray, y: np.ndarray, folds: list[Split], context: dict[str, Any]
+    models: Sequence[Any], X: np.ndarray, y: np.ndarray, folds: list[Split], context: Context
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows that `folds` test, and each model's probabilities, `(models, rows, classes)`."""
     work = partial(_fit_and_predict, X, y, context)
-    jobs = context["options"].jobs if context.get("options") else 1
+    jobs = options.jobs if (options := context.get("options")) else 1
     parts = list(parallel_map(work, list(product(models, folds)), jobs=jobs))
     tested = np.concatenate([test for _, test in folds])
     return tested, np.vstack(parts).reshape(len(models), len(tested), -1)
 
 
 def _fit_and_predict(
-    X: np.ndarray, y: np.ndarray, context: dict[str, Any], task: tuple[Any, Split]
+    X: np.ndarray, y: np.ndarray, context: Context, task: tuple[Any, Split]
 ) -> np.ndarray:
     model, (train, test) = task
     fitted = fit(clone(model), X[train], y[train], **of_rows(context, train))
     return probabilities_of(fitted, X[test], np.unique(y))
 
 
-class Tuned(ClassifierMixin, BaseEstimator):
+@dataclass(repr=False, eq=False)
+class Tuned(MetaClassifier):
     """`model` with the setting from its `grid` that has the lowest Brier score on inner folds.
 
-    A parameter that was changed from its default stays as given. The model's own setting is
+    The parameters named in `fixed` are not searched. The model's own setting is
     tried first, and wins ties. `model_` is the choice, fitted on all rows.
     """
 
-    def __init__(self, model: Any, random_state: int = 0) -> None:
-        self.model = model
-        self.random_state = random_state
+    model: Any
+    random_state: int = 0
+    fixed: tuple[str, ...] = ()
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, **context: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **metadata: Any) -> Self:
         self.settings_ = self._settings()
+        X, codes = self._labelled(X, y)
+        y, context = self.classes_[codes], cast(Context, metadata)
         context["sample_weight"] = sample_weight
-        # Fitting the model as given checks the input, and is the answer if nothing beats it.
+        context["columns"] = context.get("columns") or self.frame_columns_ or None
+        # The model as given is the answer if nothing beats it.
         self.model_ = fit(clone(self.model), X, y, **context)
-        X, y, self.classes_ = np.asarray(X), np.asarray(y).ravel(), self.model_.classes_
         self.scores_, self.chosen_ = [], self.settings_[0]
         folds = inner_splits(
             y, context.get("groups"), INNER_FOLDS, seed=self.random_state, enough=ENOUGH_ROWS
@@ -77,13 +80,13 @@ class Tuned(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probabilities of the chosen model."""
-        check_is_fitted(self)
-        return self.model_.predict_proba(X)
+        rows = self._new_rows(X)
+        return self.model_.predict_proba(rows)
 
     def predict(self, X: Any) -> np.ndarray:
         """The verdicts of the chosen model."""
-        check_is_fitted(self)
-        return self.model_.predict(X)
+        rows = self._new_rows(X)
+        return self.model_.predict(rows)
 
     def describe(self) -> str:
         """The settings tried, the one chosen, and the model that it gave."""
@@ -95,10 +98,9 @@ class Tuned(ClassifierMixin, BaseEstimator):
             lines += ["", self.model_.describe()]
         return "\n".join(lines)
 
-    def _settings(self) -> list[dict[str, Any]]:
-        given, defaults = self.model.get_params(), type(self.model)().get_params()
-        whole = getattr(self.model, "grid", {})
-        grid = {key: values for key, values in whole.items() if given[key] == defaults[key]}
+    def _settings(self) -> list[Params]:
+        given, whole = self.model.get_params(), getattr(self.model, "grid", {})
+        grid = {key: values for key, values in whole.items() if key not in self.fixed}
         if not grid:
             reason = f"--param fixes {', '.join(whole)}" if whole else "this model has no grid"
             raise UsageError(f"--tune has nothing to search: {reason}. Leave --tune out.")
@@ -107,13 +109,10 @@ class Tuned(ClassifierMixin, BaseEstimator):
         return [own, *(setting for setting in settings if setting != own)]
 
     def __getattr__(self, name: str) -> Any:
-        if name in (*_OFFERS, "n_features_in_", "feature_names_in_") and "model_" in vars(self):
+        if name in _DELEGATED and "model_" in vars(self):
             return getattr(self.model_, name)
         raise AttributeError(name)
 
-    def __sklearn_tags__(self) -> Any:
-        return get_tags(self.model)
 
-
-def _in_words(setting: dict[str, Any]) -> str:
+def _in_words(setting: Params) -> str:
     return ", ".join(f"{key}={value}" for key, value in setting.items())

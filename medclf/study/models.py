@@ -12,7 +12,7 @@ from medclf.core.options import Options
 from medclf.io import recipes
 from medclf.io.models import damaged, read_model, write_model
 from medclf.io.recipes import Recipe
-from medclf.learn import state
+from medclf.learn import migrations, state
 from medclf.learn.pipeline import Pipeline
 from medclf.learn.plan import Plan
 
@@ -74,7 +74,7 @@ def open_model(path: Path, options: Options | None = None) -> Model:
     """Read a model, and refuse it unless it answers its synthetic inputs as when it was saved."""
     manifest, arrays = read_model(path)
     try:
-        content = state.unpack(manifest["model"], arrays)
+        content = state.unpack(migrations.upgrade(manifest["model"]), arrays)
         recipe = recipes.without_paths(manifest["recipe"])
         assert recipe is not None
         plan = Plan.of(recipe["settings"])

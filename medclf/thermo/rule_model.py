@@ -50,7 +50,7 @@ class RuleModel(Classifier):
     weight_name: ClassVar[str]  # what `rules.csv` calls a rule's weight
     organ: Layout
     random_state: int
-    rules_: list[dict[str, Any]]
+    rules_: list[dict[str, Any]]  # as a model's JSON holds them
     threshold_: float
 
     def _mine(
@@ -88,6 +88,7 @@ class RuleModel(Classifier):
         rarer = int(2 * codes.sum() <= len(codes))
         self.ill_class_ = rarer if positive is None else self.classes_.tolist().index(positive)
         everything = Sensors.complete(Organ.of(self.organ)).names
+        columns = columns or self.frame_columns_
         self.inputs_ = [column.name for column in columns] if columns else list(everything)
         sensors = self.sensors()
         if len(self.inputs_) != X.shape[1]:

@@ -4,20 +4,22 @@ It is a logistic regression on rules, in which each rule is mined against what t
 left unexplained. All points are positive, so a rule that cannot be measured never adds risk.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from medclf.core.compiled import kernel
 from medclf.core.folds import Split
 from medclf.core.metrics import harmonic_mean
+from medclf.learn.calibration import platt
+from medclf.learn.likelihood import Point, regress
 from medclf.thermo.functions import OPEN, Function
 from medclf.thermo.informativeness import Measure, log_tables, score
 from medclf.thermo.mining import limit_between
-from medclf.thermo.risk import Fit, calibrate, log_loss, logistic, regress, softener
 from medclf.thermo.rules import LEAST_INFORMATIVENESS, Rule, one_sided, without_gaps
 
 MOST_POINTS = 5
@@ -26,6 +28,9 @@ _STEP = 5  # limits are tried every 0.05 °C, up to 6.4 °C either side of a fun
 _SHORTLIST = 48
 _LEAST_GAIN = 0.5  # chi-squared; below it a rule would round to no points
 _BLUR = 0.5  # log odds
+_SMOOTHING = 0.7  # the smooth model's share of a soft label
+_LANDMARKS = 400
+_STEADY_FROM = 20_000  # samples
 
 
 class Card(NamedTuple):
@@ -39,7 +44,7 @@ class Card(NamedTuple):
 
 @dataclass(frozen=True)
 class _Scales:
-    """Each function in each direction, as how far a sample's further side goes in it."""
+    """Each function in each direction, graded by a sample's more extreme side."""
 
     function: np.ndarray  # (scales,) index
     sign: np.ndarray  # (scales,) 1 for high values, -1 for low ones
@@ -78,12 +83,12 @@ def build_card(
     """
     filled = without_gaps(values, seed=seed)
     scales = _graded(functions, filled)
-    soften = softener(scales.grades, seed=seed)
+    smooth = _label_smoother(scales.grades, seed=seed)
 
     def stages(rows: np.ndarray, count: int) -> list[_Stage]:
         grades, logs = scales.grades.take(rows, axis=1), log_tables(len(ill))
         allowed = _passing(grades, ill[rows].view(np.uint8), measure, logs, LEAST_INFORMATIVENESS)
-        growing = _grow(grades, scales.function, allowed, soften(rows, ill[rows]), penalty)
+        growing = _grow(grades, scales.function, allowed, smooth(rows, ill[rows]), penalty)
         grown = list(islice(growing, count + 1))
         return grown + grown[-1:] * (count + 1 - len(grown))
 
@@ -91,9 +96,10 @@ def build_card(
     splits = splits or [(everyone, everyone)]
     tested = np.concatenate([ill[test] for _, test in splits])
     held_out = np.hstack([_path(stages(train, most), scales, test) for train, test in splits])
-    lines = [calibrate(logits, tested) for logits in held_out]
+    lines = [platt(logits, tested) for logits in held_out]
     calibrated = [a + b * logits for (a, b), logits in zip(lines, held_out, strict=True)]
-    count = 1 + int(np.argmin([log_loss(logits, tested) for logits in calibrated[1:]]))
+    losses = [np.logaddexp(0, logits).sum() - logits @ tested for logits in calibrated[1:]]
+    count = 1 + int(np.argmin(losses))
 
     # All samples support more rules than a split's share of them does.
     final = stages(everyone, min(most, count * len(ill) // len(splits[0][0])))[-1]
@@ -111,6 +117,33 @@ def build_card(
     totals = np.arange(1, max(points.sum(), 1) + 1)
     cut = totals[_best_cut(intercept + slope * (totals - 0.5), calibrated[count], tested)]
     return Card(rules, intercept, slope, int(cut))
+
+
+def _label_smoother(columns: np.ndarray, *, seed: int) -> Callable[..., np.ndarray]:
+    """A function from some of the n samples of (columns, n), and their labels, to soft labels.
+
+    The late rules of a scorecard would chase the few ill samples that look healthy. So labels are
+    mixed with the risks of a smooth model of them, a logistic regression with a Gaussian kernel.
+    From `_STEADY_FROM` samples on, no few of them matter, and labels stay as they are.
+    """
+    if columns.shape[1] >= _STEADY_FROM:
+        return lambda rows, ill: ill.astype(float)
+    from sklearn.kernel_approximation import Nystroem
+
+    table = columns.T.astype(float)
+    table -= table.mean(axis=0)
+    table /= np.maximum(table.std(axis=0), 1e-9)
+    count = min(_LANDMARKS, len(table))
+    mapping = Nystroem(gamma=0.7 / len(columns), n_components=count, random_state=seed)
+    design = np.vstack([np.ones(len(table)), mapping.fit_transform(table).T])
+    start = np.zeros(len(design))
+
+    def smooth(rows: np.ndarray, ill: np.ndarray) -> np.ndarray:
+        fit = regress(design.take(rows, axis=1), ill, start, ridge=1 / 30)
+        start[:] = fit.coef[0]  # a warm start for the next fit
+        return _SMOOTHING * fit.p[1] + (1 - _SMOOTHING) * ill
+
+    return smooth
 
 
 def _path(stages: list[_Stage], scales: _Scales, rows: np.ndarray) -> np.ndarray:
@@ -149,15 +182,15 @@ def _grow(
     design = np.ones((1, len(target)))
     stage = _Stage([], [], np.zeros(1))
     while True:
-        fit = regress(design, target, stage.coefficients, penalty=penalty)
-        yield stage._replace(coefficients=fit.coefficients)
+        fit = regress(design, target, stage.coefficients, ridge=penalty)
+        yield stage._replace(coefficients=fit.coef[0])
         chosen = _next_rule(grades, allowed, design, target, fit, penalty)
         if chosen is None:
             return
         scale, grade = chosen
         allowed[function == function[scale]] = False
         design = np.vstack([design, grades[scale] >= grade])
-        stage = _Stage([*stage.scales, scale], [*stage.grades, grade], np.r_[fit.coefficients, 0])
+        stage = _Stage([*stage.scales, scale], [*stage.grades, grade], np.r_[fit.coef[0], 0])
 
 
 def _next_rule(
@@ -165,7 +198,7 @@ def _next_rule(
     allowed: np.ndarray,
     design: np.ndarray,
     target: np.ndarray,
-    fit: Fit,
+    fit: Point,
     penalty: float,
 ) -> tuple[int, int] | None:
     """The rule of the highest score statistic, given the rules in `design`.
@@ -173,14 +206,14 @@ def _next_rule(
     Every limit of every function is first scored against the intercept alone. The best few are
     then scored exactly, less what the kept rules can stand in for.
     """
-    residuals, weights = target - fit.risks, fit.risks * (1 - fit.risks)
+    residuals, weights = target - fit.p[1], fit.p[0] * fit.p[1]
     gains, limits = _best_limits(grades, allowed, residuals + 1j * weights, penalty)
     order = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains >= _LEAST_GAIN)]
     for start in range(0, len(order), _SHORTLIST):
         scales = order[start : start + _SHORTLIST]
         met = (grades[scales] >= limits[scales, None]).astype(float)
         shared = met @ (design * weights).T
-        explained = np.sum(shared * np.linalg.solve(fit.hessian, shared.T).T, axis=1)
+        explained = np.sum(shared * np.linalg.solve(fit.information[0, :, 0], shared.T).T, axis=1)
         exact = (met @ residuals) ** 2 / (met @ weights + penalty - explained)
         exact[_alike(met, design[1:])] = 0
         if exact.max() >= _LEAST_GAIN:
@@ -207,17 +240,19 @@ def _whole_points(
     covariance = np.atleast_2d(np.cov(met, bias=True))
     tops = np.arange(1, MOST_POINTS + 0.5, 0.05)
     trials = np.rint(np.outer(tops, weights / weights.max()))
-    along, spread = trials @ covariance @ coefficients[1:], np.sum(trials @ covariance * trials, 1)
-    best = np.argmax((along**2 / spread).round(9))
-    unit = along[best] / spread[best]
+    along = trials @ covariance @ coefficients[1:]
+    variance = np.sum(trials @ covariance * trials, axis=1)
+    best = np.argmax((along**2 / variance).round(9))
+    unit = along[best] / variance[best]
     return trials[best].astype(int), (logits.mean() - unit * (trials[best] @ met).mean(), unit)
 
 
 def _best_cut(cuts: np.ndarray, logits: np.ndarray, ill: np.ndarray) -> int:
     """The cut of the highest D. Each sample is blurred, or a handful of them would decide."""
-    above = logistic((logits - cuts[:, None]) / _BLUR)
-    found, spared = above @ ill / max(ill.sum(), 1), (1 - above) @ ~ill / max((~ill).sum(), 1)
-    return int(np.argmax(harmonic_mean(found, spared)))
+    above = expit((logits - cuts[:, None]) / _BLUR)
+    sensitivity = above @ ill / max(ill.sum(), 1)
+    specificity = (1 - above) @ ~ill / max((~ill).sum(), 1)
+    return int(np.argmax(harmonic_mean(sensitivity, specificity)))
 
 
 @kernel
@@ -245,8 +280,8 @@ def _passing(
 def _best_limits(
     grades: np.ndarray, allowed: np.ndarray, moments: np.ndarray, penalty: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each scale's best score statistic, and its grade. A residual and its weight travel as one
-    complex number, so that one addition files both."""
+    """Each scale's best score statistic, and its grade. A residual and its weight are packed in
+    one complex number, so that one addition sums both."""
     gains, limits = np.zeros(len(grades)), np.zeros(len(grades), np.uint8)
     sums, total = np.zeros(256, np.complex128), 0j
     for i in range(len(moments)):

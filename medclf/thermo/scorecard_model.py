@@ -1,15 +1,16 @@
 """`thermo-score`: a scorecard of thermometry rules."""
 
-from typing import ClassVar
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
 
 import numpy as np
+from scipy.special import expit
 
 from medclf.core.parameters import POSITIVE, whole
 from medclf.core.wording import aligned
 from medclf.learn.base import inner_splits
 from medclf.thermo.functions import Function
 from medclf.thermo.informativeness import MEASURES, Measure
-from medclf.thermo.risk import logistic
 from medclf.thermo.rule_model import Layout, RuleModel
 from medclf.thermo.rules import Rule
 from medclf.thermo.scorecard import build_card
@@ -19,6 +20,7 @@ _FOLDS = 5
 _ENOUGH_ILL = 1_000  # once so many are held out, the remaining inner folds are not fitted
 
 
+@dataclass(repr=False, eq=False)
 class ThermoScore(RuleModel):
     """Up to `max_rules` rules worth 1 to 5 points each, and a calibrated risk for each total.
 
@@ -26,25 +28,15 @@ class ThermoScore(RuleModel):
     by which a rule must pass the filter on its own. See `thermo.scorecard`.
     """
 
-    weight_name = "points"
-    allowed: ClassVar = {"max_rules": whole(1, MOST_RULES), "penalty": POSITIVE}
-    grid: ClassVar = {"penalty": [0.3, 1.0, 3.0, 10.0]}
+    max_rules: Annotated[int, whole(1, MOST_RULES)] = MOST_RULES
+    penalty: Annotated[float, POSITIVE] = 1.0
+    informativeness: str = ",".join(MEASURES)
+    mean: str = "harmonic"
+    organ: Layout = "breast"
+    random_state: int = 0
 
-    def __init__(
-        self,
-        max_rules: int = MOST_RULES,
-        penalty: float = 1.0,
-        informativeness: str = ",".join(MEASURES),
-        mean: str = "harmonic",
-        organ: Layout = "breast",
-        random_state: int = 0,
-    ) -> None:
-        self.max_rules = max_rules
-        self.penalty = penalty
-        self.informativeness = informativeness
-        self.mean = mean
-        self.organ = organ
-        self.random_state = random_state
+    weight_name = "points"
+    grid: ClassVar = {"penalty": [0.3, 1.0, 3.0, 10.0]}
 
     def _mine(
         self,
@@ -68,7 +60,7 @@ class ThermoScore(RuleModel):
         return rules
 
     def _risk_of(self, total: np.ndarray | float) -> np.ndarray:
-        return logistic(self.intercept_ + self.slope_ * total)
+        return expit(self.intercept_ + self.slope_ * total)
 
     def _risk(self, rules: list[Rule], met: np.ndarray) -> np.ndarray:
         return self._risk_of(np.array([rule.weight for rule in rules], int) @ met)

@@ -12,10 +12,10 @@ import numpy as np
 
 from medclf.core.compiled import kernel
 from medclf.core.metrics import harmonic_mean
+from medclf.learn.calibration import platt
 from medclf.thermo.functions import Function
 from medclf.thermo.informativeness import Measure, informativeness, log_tables
 from medclf.thermo.mining import CHARACTERISTIC, INFORMATIVE, any_intervals, half_lines, inside
-from medclf.thermo.risk import calibrate
 from medclf.thermo.rules import Rule, one_sided, without_gaps
 
 CRITERIA = ("d", "f1")
@@ -84,7 +84,7 @@ def build_two_stage(
     met = _meeting(candidates, filled, rest)
     added, sums, s0 = _add_greedily(met, weights, P - int(decided.sum()), P, search)
     rules = [counted(c, decisive=True) for c in first] + [counted(candidates[i]) for i in added]
-    return TwoStage(rules, s0, *calibrate(sums, ill[rest]))
+    return TwoStage(rules, s0, *platt(sums, ill[rest]))
 
 
 def least_support(P: int, N: int, tries: int) -> int:

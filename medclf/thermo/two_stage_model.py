@@ -1,13 +1,14 @@
 """`thermo-rules`: the two-stage classifier of Losev and Levshinskii (2017)."""
 
-from typing import ClassVar
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
 
 import numpy as np
+from scipy.special import expit
 
 from medclf.core.parameters import SWITCH, among, between, optional, whole
 from medclf.thermo.functions import Function
 from medclf.thermo.informativeness import MEASURES, Measure
-from medclf.thermo.risk import logistic
 from medclf.thermo.rule_model import Layout, RuleModel
 from medclf.thermo.rules import LEAST_INFORMATIVENESS, Rule
 from medclf.thermo.two_stage import CRITERIA, INTERVALS, Search, build_two_stage
@@ -15,6 +16,7 @@ from medclf.thermo.two_stage import CRITERIA, INTERVALS, Search, build_two_stage
 MOST_RULES = 500
 
 
+@dataclass(repr=False, eq=False)
 class ThermoRules(RuleModel):
     """Ill if a characteristic rule is met, or if the other rules met weigh more than S0.
 
@@ -26,16 +28,19 @@ class ThermoRules(RuleModel):
     "between" that and their standard deviation. `bands` allows intervals with two ends.
     """
 
+    informativeness: str = "statistical"
+    mean: str = "harmonic"
+    min_informativeness: Annotated[float, between(0, 1e9)] = LEAST_INFORMATIVENESS
+    min_support: Annotated[int | None, optional(whole(1, 10**9))] = None
+    criterion: Annotated[str, among(*CRITERIA)] = "d"
+    max_rules: Annotated[int, whole(1, MOST_RULES)] = 30
+    blur: Annotated[float, between(0, 10)] = 1.0
+    s0: Annotated[str, among(*INTERVALS)] = "around"
+    bands: Annotated[bool, SWITCH] = True
+    organ: Layout = "breast"
+    random_state: int = 0
+
     weight_name = "weight"
-    allowed: ClassVar = {
-        "min_informativeness": between(0, 1e9),
-        "min_support": optional(whole(1, 10**9)),
-        "criterion": among(*CRITERIA),
-        "max_rules": whole(1, MOST_RULES),
-        "blur": between(0, 10),
-        "s0": among(*INTERVALS),
-        "bands": SWITCH,
-    }
     grid: ClassVar = {"informativeness": [*MEASURES, ",".join(MEASURES)], "s0": list(INTERVALS)}
     presets: ClassVar = {
         "paper": {
@@ -45,32 +50,6 @@ class ThermoRules(RuleModel):
             "s0": "between",
         }
     }
-
-    def __init__(
-        self,
-        informativeness: str = "statistical",
-        mean: str = "harmonic",
-        min_informativeness: float = LEAST_INFORMATIVENESS,
-        min_support: int | None = None,
-        criterion: str = "d",
-        max_rules: int = 30,
-        blur: float = 1.0,
-        s0: str = "around",
-        bands: bool = True,
-        organ: Layout = "breast",
-        random_state: int = 0,
-    ) -> None:
-        self.informativeness = informativeness
-        self.mean = mean
-        self.min_informativeness = min_informativeness
-        self.min_support = min_support
-        self.criterion = criterion
-        self.max_rules = max_rules
-        self.blur = blur
-        self.s0 = s0
-        self.bands = bands
-        self.organ = organ
-        self.random_state = random_state
 
     def _mine(
         self,
@@ -92,7 +71,7 @@ class ThermoRules(RuleModel):
         rules, self.s0_, self.intercept_, self.slope_ = build_two_stage(
             functions, values, ill, search, seed=self.random_state
         )
-        self.threshold_ = float(logistic(self.intercept_ + self.slope_ * self.s0_))
+        self.threshold_ = float(expit(self.intercept_ + self.slope_ * self.s0_))
         return rules
 
     def _risk(self, rules: list[Rule], met: np.ndarray) -> np.ndarray:
@@ -105,7 +84,7 @@ class ThermoRules(RuleModel):
                 floor = np.maximum(floor, risk * meets)
             else:
                 sums += rule.weight * meets
-        return np.maximum(floor, logistic(self.intercept_ + self.slope_ * sums))
+        return np.maximum(floor, expit(self.intercept_ + self.slope_ * sums))
 
     def _tally(self, met: list[Rule]) -> str:
         if any(rule.decisive for rule in met):

@@ -1,0 +1,28 @@
+"""Bringing the stored estimators of a format-1 model up to date; see `state` for the tree."""
+
+from typing import Any
+
+_NETWORKS = ("dfnn", "cnn", "light-cnn", "transfer")
+
+# For each estimator, the old and new names of its fitted attributes and its torch buffers.
+RENAMED = {
+    "encoder": {"centre_": "offset_", "spread_": "scale_"},
+    "forest": {"slants_": "discriminants_"},
+    **{name: {"moved_": "trainable_", "spread": "std"} for name in _NETWORKS},
+}
+_DOUBLED_BRIER = ("tuned", "auto", "rfe")  # their `scores_` ran from 0 to 2
+
+
+def upgrade(tree: Any, estimator: str = "") -> Any:
+    """The JSON tree of a format-1 model, as it would be stored today."""
+    if isinstance(tree, list):
+        return [upgrade(branch, estimator) for branch in tree]
+    if not isinstance(tree, dict):
+        return tree
+    if "fitted" in tree:
+        estimator = tree.get("estimator", estimator)
+    names = RENAMED.get(estimator, {})
+    tree = {names.get(key, key): upgrade(branch, estimator) for key, branch in tree.items()}
+    if estimator in _DOUBLED_BRIER and "scores_" in tree:
+        tree["scores_"] = [score / 2 for score in tree["scores_"]]
+    return tree

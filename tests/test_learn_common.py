@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from sklearn import config_context, get_config
 from sklearn.base import clone
-from sklearn.naive_bayes import GaussianNB
+from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 from sklearn.utils.metadata_routing import get_routing_for_object
 
@@ -79,7 +79,7 @@ def test_passes_the_checks_of_scikit_learn(name):
     [
         Pipeline(make_model("logistic")),
         Pipeline(make_model("logistic"), (make_reducer("pca"),), balance="weights"),
-        Pipeline(Foreign(GaussianNB())),
+        Pipeline(Foreign(LogisticRegression())),
     ],
 )
 def test_a_pipeline_passes_the_checks_of_scikit_learn(pipeline):

@@ -1,6 +1,7 @@
-"""Spreading independent work over threads, processes or a Dask cluster."""
+"""Running independent work on threads, processes or a Dask cluster."""
 
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
@@ -67,9 +68,11 @@ def parallel_map(
                 yield from map(partial(_call, function), items)
                 return
             done = 0
-            for value in _on_threads(function, items, workers):
-                done += 1
-                yield value
+            # Libraries edit the warning filters and restore them, which races between threads.
+            with warnings.catch_warnings():
+                for value in _on_threads(function, items, workers):
+                    done += 1
+                    yield value
         if done < len(items):
             yield from _on_processes(function, items[done:], workers)
 

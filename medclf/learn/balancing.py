@@ -1,4 +1,4 @@
-"""Giving each class the same say in a fit."""
+"""Balancing the classes, by resampling or by weights."""
 
 import numpy as np
 

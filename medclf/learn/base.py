@@ -40,9 +40,12 @@ class TableEstimator(Estimator):
         if self.frame_columns_ and is_frame(X):
             validate_data(self, X, reset=reset, skip_check_array=True)
             X = coded(X, self.frame_columns_)
-        X = check_array(
-            X, dtype=np.float64, ensure_all_finite="allow-nan", ensure_min_samples=min_rows
-        )
+        # Inner folds pass the same table on thousands of times, and `check_array` is slow.
+        plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size
+        if not plain or np.isinf(X).any():
+            X = check_array(
+                X, dtype=np.float64, ensure_all_finite="allow-nan", ensure_min_samples=min_rows
+            )
         validate_data(self, given if is_frame(given) else X, reset=reset, skip_check_array=True)
         return X
 

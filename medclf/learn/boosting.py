@@ -42,7 +42,8 @@ def boost(
     scores = np.repeat((prior - prior[0])[:, None], len(rows), axis=1)
     scored = range(len(truth) == 2, len(truth))
     rng, width = np.random.default_rng(seed), rows.shape[1]
-    histograms, trees, gains = np.empty((leaves, len(cuts), 3)), [], np.zeros(width)
+    histograms, gains = np.empty((leaves, len(cuts), 3)), np.zeros(width)
+    trees: list[tuple[np.ndarray, ...]] = []
     for _ in range(rounds):
         p = softmax(scores, axis=0)
         for k in scored:
@@ -65,8 +66,9 @@ def _edges(values: np.ndarray) -> np.ndarray:
     distinct = np.unique(values)
     if len(distinct) <= MAX_BINS:
         return np.append(distinct[:-1] / 2 + distinct[1:] / 2, np.inf)
-    levels = np.arange(1, MAX_BINS) / MAX_BINS
-    return np.append(np.unique(np.quantile(values, levels, method="midpoint")), np.inf)
+    levels = np.linspace(0, 100, MAX_BINS + 1)[1:-1]
+    percentiles = np.percentile(np.sort(values), levels, method="averaged_inverted_cdf")
+    return np.append(np.unique(percentiles), np.inf)
 
 
 @kernel

@@ -20,7 +20,7 @@ class Context(TypedDict, total=False):
     subclasses: np.ndarray | None
     columns: tuple[Column, ...] | None
     positive: str | None
-    declared: tuple[str, ...]
+    declared: tuple[str, ...] | None
     images: object
     options: Options | None
     workdir: Path | None

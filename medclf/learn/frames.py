@@ -36,7 +36,7 @@ def coded(frame: Any, columns: tuple[Column, ...]) -> np.ndarray:
     return table
 
 
-def _cells(series: Any) -> list[object]:
+def _cells(series: Any) -> list[Any]:
     """The values of a column, with `None` for the missing ones."""
     if hasattr(series, "notna"):
         series = series.astype(object).where(series.notna(), None)

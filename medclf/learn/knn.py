@@ -75,7 +75,7 @@ def _vote(
                     nearest[place] = nearest[place - 1]
                     place -= 1
                 nearest[place] = distances[row]
-        reach = nearest[last] * (1 + 1e-9)  # equal distances differ by rounding
+        radius = nearest[last] * (1 + 1e-9)  # equal distances differ by rounding
         for row in range(count):
-            if distances[row] <= reach:
+            if distances[row] <= radius:
                 votes[query, labels[row]] += weights[row] * (1 + 1e-6 / (1 + distances[row]))

@@ -101,7 +101,8 @@ class Pipeline(MetaClassifier):
         if self.reducers_:
             context = context | {"columns": self.reducers_[-1].columns_out_}
         if self.balance == "weights" and takes(self._innermost, "sample_weight"):
-            context = context | {"sample_weight": balancing.class_weights(y)}
+            given, weights = context.get("sample_weight"), balancing.class_weights(y)
+            context = context | {"sample_weight": weights if given is None else weights * given}
         elif self.balance:
             rows = balancing.resample(y, self.balance, self.random_state)
             groups = np.arange(len(y)) if context.get("groups") is None else context["groups"]

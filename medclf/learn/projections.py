@@ -11,7 +11,7 @@ from medclf.core.wording import aligned
 from medclf.learn.base import Columns, NeedsClasses, Reducer
 
 _SHARE = Rule(
-    lambda value: isinstance(value, float | np.floating) and 0 < value <= 1, "a share such as 0.95"
+    lambda value: isinstance(value, float) and 0 < value <= 1, "a share such as 0.95"
 )
 _NEGLIGIBLE = 1e-4  # a standard deviation, in units of the columns' own, that counts as none
 
@@ -49,9 +49,9 @@ class _Projection(Reducer):
         self.deviations_ = deviations[:rank]
         self.explained_ = self.deviations_**2 / (np.sum(self.deviations_**2) or 1.0)
         wanted = rank if self.components is None else self.components
-        if _SHARE.passes(wanted):
+        if isinstance(wanted, float):
             wanted = int(np.searchsorted(self.explained_.cumsum(), wanted - 1e-12)) + 1
-        axes = axes[:, : min(int(wanted), rank)]
+        axes = axes[:, : min(wanted, rank)]
         largest = axes[np.abs(axes).round(10).argmax(axis=0), np.arange(axes.shape[1])]
         self.loadings_ = axes * np.where(largest < 0, -1, 1)
         self.columns_out_ = tuple(Column(f"{self.prefix}{i + 1}") for i in range(axes.shape[1]))

@@ -38,7 +38,7 @@ def grow(
 ) -> Tree:
     """The unpruned tree. `by_ratio` chooses tests as C4.5 does, otherwise by gain alone."""
     count = table.shape[1]
-    # Line 0 is for the nominal columns; a numeric column has its own, sorted by its values.
+    # Row 0 is for the nominal columns; a numeric column has its own, sorted by its values.
     order = np.vstack([np.arange(count), np.argsort(table[arity == 0], axis=1)]).astype(np.int32)
     line = np.where(arity == 0, np.cumsum(arity == 0), 0)
     ordinary = arity < 0.3 * count

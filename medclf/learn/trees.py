@@ -93,8 +93,8 @@ class DecisionTree(Classifier):
         self.counts_ = tree.counts[:, : len(self.classes_)]
         totals = self.counts_.sum(axis=1)
         shares = self.counts_ / np.maximum(totals, TINY)[:, None]
-        disorder = -(self.counts_ * np.log2(np.where(shares > 0, shares, 1))).sum(axis=1)
-        gains = disorder - np.bincount(_parents(tree), disorder[1:], len(totals))
+        entropy = -(self.counts_ * np.log2(np.where(shares > 0, shares, 1))).sum(axis=1)
+        gains = entropy - np.bincount(_parents(tree), entropy[1:], len(totals))
         inner = tree.tests >= 0
         by_column = np.bincount(tree.tests[inner], gains[inner].clip(0), len(self.columns_))
         self.importances_ = by_column / (by_column.sum() or 1.0)
@@ -144,10 +144,10 @@ def _shares_and_answers(tree: Tree) -> tuple[np.ndarray, np.ndarray]:
     """Each node's share of its parent's rows, and its class probabilities."""
     parents = np.append(0, _parents(tree))
     totals = tree.counts.sum(axis=1)
-    speaker = np.arange(len(totals))
+    source = np.arange(len(totals))
     for empty in np.flatnonzero(totals <= 0):
-        speaker[empty] = speaker[parents[empty]]
-    return totals / totals[speaker[parents]], tree.counts[speaker] / totals[speaker, None]
+        source[empty] = source[parents[empty]]
+    return totals / totals[source[parents]], tree.counts[source] / totals[source, None]
 
 
 def _depth_first(tree: Tree) -> Iterator[tuple[int, Path]]:

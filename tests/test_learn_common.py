@@ -1,6 +1,7 @@
 """What every reducer and classifier on tables must do."""
 
 import json
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from medclf.core import allocator
 from medclf.core.dataset import Column
 from medclf.core.errors import InputError, UsageError
+from medclf.core.options import Options
 from medclf.learn.catalog import REDUCERS, make_model, make_reducer
 from medclf.learn.fitting import fit, takes
 from medclf.learn.foreign import Foreign
@@ -189,3 +192,20 @@ def test_damaged_arrays_never_reach_a_compiled_loop(name, attribute, damage):
     setattr(model, attribute, damage(getattr(model, attribute)))
     with pytest.raises(InputError, match="damaged"):
         model.predict(X)
+
+
+def test_a_fit_from_python_leaves_the_process_as_it_was(monkeypatch):
+    torch = pytest.importorskip("torch")
+    monkeypatch.setattr(allocator, "_allowed", False)
+    monkeypatch.setattr("ctypes.CDLL.mallopt", lambda *_: pytest.fail("mallopt"), raising=False)
+    X, y, _ = awkward("plain")
+
+    def fit_and_look():
+        fit(Tuned(make_model("svm")), X, y, options=Options(jobs=2))
+        make_model("dfnn", {"epochs": 1}).fit(X, y)
+        return list(warnings.filters), torch.get_num_threads(), torch.get_rng_state().tolist()
+
+    fit_and_look()  # imports may add filters
+    torch.manual_seed(5)
+    before = list(warnings.filters), torch.get_num_threads(), torch.get_rng_state().tolist()
+    assert fit_and_look() == before

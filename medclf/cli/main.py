@@ -11,6 +11,7 @@ from typing import Annotated
 
 import typer
 
+from medclf.core.allocator import allow_tuning
 from medclf.core.errors import MedclfError, UsageError
 from medclf.core.version import __version__
 
@@ -67,6 +68,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # A command makes many objects that live to its end; searching them for cycles is wasted.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    allow_tuning()
     try:
         build_app(named or COMMANDS)(args=arguments, prog_name="medclf")
     except MedclfError as error:

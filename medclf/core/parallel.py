@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from medclf.core.allocator import reuse_arrays
+from medclf.core.allocator import allow_tuning, reuse_arrays
 from medclf.core.errors import MedclfError
 
 Item = TypeVar("Item")
@@ -86,6 +86,7 @@ def _call(function: Callable[[Item], Value], item: Item) -> Value:
 
 
 def _call_elsewhere(function: Callable[[Item], Value], item: Item) -> Value:
+    allow_tuning()
     reuse_arrays()  # Dask tells its workers not to, which halves their speed on sound
     with one_blas_thread():
         return _call(function, item)

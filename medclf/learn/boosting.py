@@ -48,7 +48,9 @@ def boost(
         p = softmax(scores, axis=0)
         for k in scored:
             offered = rng.random((2 * leaves - 1, width)).argsort() < math.ceil(features * width)
-            derivatives = (p[k] - truth[k]) * weights, p[k] * (1 - p[k]) * weights
+            # Sums of single-precision values are exact in double, so equal splits tie exactly.
+            exact = np.stack([p[k] - truth[k], p[k] * (1 - p[k])]) * weights
+            derivatives = exact.astype(np.float32)
             nodes = np.zeros(len(offered), _NODE)
             order = _grow(bins, starts, derivatives, offered, min_rows, histograms, nodes)
             nodes = nodes[: nodes["left"].max() + 2 if nodes["left"][0] else 1]
@@ -75,7 +77,7 @@ def _edges(values: np.ndarray) -> np.ndarray:
 def _grow(
     bins: np.ndarray,
     starts: np.ndarray,
-    derivatives: tuple[np.ndarray, np.ndarray],
+    derivatives: np.ndarray,
     offered: np.ndarray,
     min_rows: int,
     histograms: np.ndarray,
@@ -89,7 +91,7 @@ def _grow(
         sums = histograms[nodes[smaller].histogram]
         sums[:] = 0.0
         for row in order[nodes[smaller].start : nodes[smaller].stop]:
-            gradient, hessian = derivatives[0][row], derivatives[1][row]
+            gradient, hessian = derivatives[0, row], derivatives[1, row]
             for column in range(bins.shape[1]):
                 cell = np.uint64(starts[column] + bins[row, column])
                 sums[cell, 0] += gradient

@@ -10,9 +10,7 @@ from medclf.core.parameters import SCALE, Rule, between, either, optional, whole
 from medclf.core.wording import aligned
 from medclf.learn.base import Columns, NeedsClasses, Reducer
 
-_SHARE = Rule(
-    lambda value: isinstance(value, float) and 0 < value <= 1, "a share such as 0.95"
-)
+_SHARE = Rule(lambda value: isinstance(value, float) and 0 < value <= 1, "a share such as 0.95")
 _NEGLIGIBLE = 1e-4  # a standard deviation, in units of the columns' own, that counts as none
 
 

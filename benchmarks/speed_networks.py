@@ -16,7 +16,7 @@ from sklearn.datasets import make_classification
 from torch.utils.data import DataLoader, Dataset
 from torchvision.transforms import v2
 
-from medclf.core import events
+from medclf.core import allocator, events
 from medclf.deep.cache import shared_cache
 from medclf.deep.classifiers import Cnn, LightCnn, Transfer
 from medclf.deep.devices import pick_device
@@ -86,6 +86,7 @@ def plain_seconds(model, paths):
 
 
 def run():
+    allocator.allow_tuning()  # as the command line does
     folder = data_folder() / "image/dermoscopy/ham10000/images"
     paths = sorted(map(str, folder.glob("*.jpg")))
     trainings = {

@@ -6,17 +6,18 @@ informativeness of the rules that it meets exceeds S0.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from medclf.core.compiled import kernel
 from medclf.core.metrics import harmonic_mean
+from medclf.core.parameters import SWITCH, among, between, optional, whole
 from medclf.learn.calibration import platt
 from medclf.thermo.functions import Function
 from medclf.thermo.informativeness import Measure, informativeness, log_tables
 from medclf.thermo.mining import CHARACTERISTIC, INFORMATIVE, any_intervals, half_lines, inside
-from medclf.thermo.rules import Rule, one_sided, without_gaps
+from medclf.thermo.rules import LEAST_INFORMATIVENESS, Rule, one_sided, without_gaps
 
 CRITERIA = ("d", "f1")
 # A class's interval, from the mean and the standard deviation of its sums. S0 lies midway between
@@ -25,6 +26,7 @@ INTERVALS: dict[str, Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.nda
     "around": lambda mean, sd: (mean - sd, mean + sd),
     "between": lambda mean, sd: (np.minimum(mean, sd), np.maximum(mean, sd)),
 }
+MOST_RULES = 500
 BAND_MARGIN = 1.5  # an interval with two ends must be this many times as informative as a half-line
 _CHANCE = 0.05
 _PATIENCE = 5  # S0 moves with each rule, so one can lower the criterion and the next raise it
@@ -45,41 +47,48 @@ class _Candidate(NamedTuple):
     informativeness: float
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(repr=False, eq=False)
 class Search:
     """How rules are mined and selected; `ThermoRules` explains each setting."""
 
-    measure: Measure
-    least: float
-    support: int | None
-    criterion: str
-    most: int
-    blur: float
-    s0: str
-    bands: bool
+    informativeness: str = "statistical"
+    mean: str = "harmonic"
+    min_informativeness: Annotated[float, between(0, 1e9)] = LEAST_INFORMATIVENESS
+    min_support: Annotated[int | None, optional(whole(1, 10**9))] = None
+    criterion: Annotated[str, among(*CRITERIA)] = "d"
+    max_rules: Annotated[int, whole(1, MOST_RULES)] = 30
+    blur: Annotated[float, between(0, 10)] = 1.0
+    s0: Annotated[str, among(*INTERVALS)] = "around"
+    bands: Annotated[bool, SWITCH] = True
+
+    @property
+    def measure(self) -> Measure:
+        """The measure of informativeness."""
+        return Measure.of(self.informativeness, self.mean)
 
 
 def build_two_stage(
     functions: Sequence[Function], values: np.ndarray, ill: np.ndarray, search: Search, *, seed: int
 ) -> TwoStage:
     """Fit both stages to (functions, sides, n) values. The second sees what the first leaves."""
+    measure = search.measure
 
     def counted(candidate: _Candidate, *, decisive: bool = False) -> Rule:
         f, ends, worth = candidate
         return Rule.counted(
-            functions[f], values[f], ends, ill, search.measure, weight=worth, decisive=decisive
+            functions[f], values[f], ends, ill, measure, weight=worth, decisive=decisive
         )
 
     filled, P = without_gaps(values, seed=seed), int(ill.sum())
     candidates = _candidates(functions, values, ill, search, CHARACTERISTIC)
-    support = search.support or least_support(P, len(ill) - P, 2 * len(functions))
+    support = search.min_support or least_support(P, len(ill) - P, 2 * len(functions))
     covering = _cover(_meeting(candidates, filled, np.flatnonzero(ill)), support)
     first = [candidates[index] for index in covering]
 
     decided = _meeting(first, values, np.arange(len(ill))).any(axis=0)
     rest = np.r_[np.flatnonzero(ill & ~decided), np.flatnonzero(~ill)]
     candidates = _candidates(functions, values.take(rest, axis=2), ill[rest], search, INFORMATIVE)
-    candidates = [c for c in candidates if counted(c).informativeness >= search.least]
+    candidates = [c for c in candidates if counted(c).informativeness >= search.min_informativeness]
     weights = np.array([candidate.informativeness for candidate in candidates])
     met = _meeting(candidates, filled, rest)
     added, sums, s0 = _add_greedily(met, weights, P - int(decided.sum()), P, search)
@@ -123,7 +132,7 @@ def _candidates(
         worth = np.c_[worth, band * better]
     return [
         _Candidate(f, (int(low[f, shape]), int(high[f, shape])), float(worth[f, shape]))
-        for f, shape in np.argwhere((worth >= search.least) & (worth > 0))
+        for f, shape in np.argwhere((worth >= search.min_informativeness) & (worth > 0))
     ]
 
 
@@ -162,7 +171,7 @@ def _add_greedily(
     added: list[int] = []
     sums, best = np.zeros(met.shape[1]), merit(np.zeros(1), np.zeros(1))[0]
     result: tuple[list[int], np.ndarray, float] = [], sums, 1.0
-    while len(added) < min(len(met), search.most, len(result[0]) + _PATIENCE):
+    while len(added) < min(len(met), search.max_rules, len(result[0]) + _PATIENCE):
         ill, healthy = (_moments(met, weights, sums, *span) for span in spans)
         midway = (INTERVALS[search.s0](*healthy)[1] + INTERVALS[search.s0](*ill)[0]) / 2
         # A sample that meets no rule is never ill.

@@ -1,23 +1,20 @@
 """`thermo-rules`: the two-stage classifier of Losev and Levshinskii (2017)."""
 
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import expit
 
-from medclf.core.parameters import SWITCH, among, between, optional, whole
 from medclf.thermo.functions import Function
-from medclf.thermo.informativeness import MEASURES, Measure
+from medclf.thermo.informativeness import MEASURES
 from medclf.thermo.rule_model import Layout, RuleModel
-from medclf.thermo.rules import LEAST_INFORMATIVENESS, Rule
-from medclf.thermo.two_stage import CRITERIA, INTERVALS, Search, build_two_stage
-
-MOST_RULES = 500
+from medclf.thermo.rules import Rule
+from medclf.thermo.two_stage import INTERVALS, MOST_RULES, Search, build_two_stage
 
 
 @dataclass(repr=False, eq=False)
-class ThermoRules(RuleModel):
+class ThermoRules(RuleModel, Search):
     """Ill if a characteristic rule is met, or if the other rules met weigh more than S0.
 
     A rule weighs its informativeness: the `mean` of the measures named in `informativeness`.
@@ -28,15 +25,6 @@ class ThermoRules(RuleModel):
     "between" that and their standard deviation. `bands` allows intervals with two ends.
     """
 
-    informativeness: str = "statistical"
-    mean: str = "harmonic"
-    min_informativeness: Annotated[float, between(0, 1e9)] = LEAST_INFORMATIVENESS
-    min_support: Annotated[int | None, optional(whole(1, 10**9))] = None
-    criterion: Annotated[str, among(*CRITERIA)] = "d"
-    max_rules: Annotated[int, whole(1, MOST_RULES)] = 30
-    blur: Annotated[float, between(0, 10)] = 1.0
-    s0: Annotated[str, among(*INTERVALS)] = "around"
-    bands: Annotated[bool, SWITCH] = True
     organ: Layout = "breast"
     random_state: int = 0
 
@@ -58,18 +46,8 @@ class ThermoRules(RuleModel):
         ill: np.ndarray,
         groups: np.ndarray | None,
     ) -> list[Rule]:
-        search = Search(
-            measure=Measure.of(self.informativeness, self.mean),
-            least=self.min_informativeness,
-            support=self.min_support,
-            criterion=self.criterion,
-            most=self.max_rules,
-            blur=self.blur,
-            s0=self.s0,
-            bands=self.bands,
-        )
         rules, self.s0_, self.intercept_, self.slope_ = build_two_stage(
-            functions, values, ill, search, seed=self.random_state
+            functions, values, ill, self, seed=self.random_state
         )
         self.threshold_ = float(expit(self.intercept_ + self.slope_ * self.s0_))
         return rules

@@ -136,7 +136,7 @@ def maximise(
 def regress(design: np.ndarray, target: np.ndarray, start: np.ndarray, *, ridge: float) -> Point:
     """Ridge regression for two classes; `target` is each row's share in the second."""
     truth = np.stack([1.0 - target, target])
-    return maximise(Point(design, truth, start[None].astype(float), ridge), tolerance=1e-3)[0]
+    return maximise(Point(design, truth, start[None].astype(float), ridge), tolerance=0.01)[0]
 
 
 def _solve(information: np.ndarray, gradient: np.ndarray) -> np.ndarray:

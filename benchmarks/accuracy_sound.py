@@ -16,7 +16,7 @@ import medclf
 from medclf.assess.intervals import Resampler
 from medclf.assess.scoring import Outcome, Predictions, Scores
 from medclf.sound.batch import signals
-from medclf.sound.conditioning import BAND, RATE
+from medclf.sound.conditioning import BAND, SAMPLE_RATE
 from medclf.sound.decomposition import choose, decompose
 from medclf.sound.sifting import emd
 from medclf.sound.transform import decibels, frequencies, picture
@@ -111,7 +111,7 @@ def fidelity(sound):
     wide = [file for file in files if soundfile.info(file).samplerate >= 8000]
     icbhi = [file for file in wide if "icbhi" in file.parts]
     morse = Wavelet(("gmw", {"gamma": 3, "beta": 20}), dtype="float32")
-    scales = (20 / 3) ** (1 / 3) * RATE / (2 * np.pi * frequencies())
+    scales = (20 / 3) ** (1 / 3) * SAMPLE_RATE / (2 * np.pi * frequencies())
     errors, agreement = [], []
     for path in icbhi[::15][:5] + wide[len(icbhi) :: 150][:5]:
         (signal,) = signals(path, [(2, 8)], BAND)
@@ -122,7 +122,12 @@ def fidelity(sound):
         truth = 10 * np.log10(power / power.max())
         errors.append(np.percentile(np.abs(decibels(picture(imf)) - truth)[truth > -60], 99))
         pairs = zip(emd(signal, sifts=10)[:3], EMD(FIXE=10).emd(signal, max_imf=3), strict=False)
-        agreement.append([np.corrcoef(a[RATE:-RATE], b[RATE:-RATE])[0, 1] for a, b in pairs])
+        agreement.append(
+            [
+                np.corrcoef(a[SAMPLE_RATE:-SAMPLE_RATE], b[SAMPLE_RATE:-SAMPLE_RATE])[0, 1]
+                for a, b in pairs
+            ]
+        )
     print(f"\nWorst of {len(errors)} segments: 99% of the top 60 dB within {max(errors):.2f} dB")
     print(f"Correlation of IMFs 1 to 3 with PyEMD's, at least: {np.min(agreement, axis=0)}")
 

@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 from medclf.io.scalograms import COLOUR_MAPS
 from medclf.jobs.scalogram import draw_segment
 from medclf.sound.batch import signals
-from medclf.sound.conditioning import BAND, RATE
+from medclf.sound.conditioning import BAND, SAMPLE_RATE
 from medclf.sound.sifting import emd as our_emd
 from medclf.sound.transform import frequencies, levels
 
@@ -32,7 +32,7 @@ def peer_signal(path, start, end):
     rate = soundfile.info(path).samplerate
     samples, _ = soundfile.read(path, start=round(start * rate), stop=round(end * rate))
     band = butter(6, (50, min(2500, 0.45 * rate)), "bandpass", fs=rate, output="sos")
-    signal = soxr.resample(sosfilt(band, samples), rate, RATE)
+    signal = soxr.resample(sosfilt(band, samples), rate, SAMPLE_RATE)
     return signal / np.abs(signal).max()
 
 
@@ -53,7 +53,7 @@ def fastest_chain():
     from ssqueezepy import Wavelet, cwt
 
     morse = Wavelet(("gmw", {"gamma": 3, "beta": 20}), dtype="float32")
-    scales = (20 / 3) ** (1 / 3) * RATE / (2 * np.pi * frequencies())
+    scales = (20 / 3) ** (1 / 3) * SAMPLE_RATE / (2 * np.pi * frequencies())
 
     def transform(wave):
         # Three times as fast as ssqueezepy's own padding, which goes to a power of two.
@@ -74,7 +74,7 @@ def usual_chain(path, start, end, target):
     from PyEMD import EMD
 
     def transform(wave):
-        return pywt.cwt(wave, RATE / frequencies(), "cmor1.5-1.0", method="fft")[0]
+        return pywt.cwt(wave, SAMPLE_RATE / frequencies(), "cmor1.5-1.0", method="fft")[0]
 
     signal = peer_signal(path, start, end)
     peer_picture(signal, EMD().emd(signal, max_imf=9)[:9], transform, target)

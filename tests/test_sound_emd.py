@@ -4,11 +4,11 @@ from scipy.interpolate import CubicSpline
 from scipy.signal import argrelmax, argrelmin
 
 from medclf.core.errors import InputError
-from medclf.sound.conditioning import RATE, condition
+from medclf.sound.conditioning import SAMPLE_RATE, condition
 from medclf.sound.decomposition import choose, correlations, decompose
 from medclf.sound.sifting import emd
 
-TIME = np.arange(RATE // 2) / RATE
+TIME = np.arange(SAMPLE_RATE // 2) / SAMPLE_RATE
 
 
 def tone(hertz):

@@ -7,15 +7,15 @@ from medclf.sound.decomposition import decompose
 from medclf.sound.features import measure
 from medclf.sound.segments import SHORTEST_SECONDS, TASKS, Span, class_of, cut, slide
 
-RATE = 8000
+SAMPLE_RATE = 8000
 
 
 def breath(seconds, seed=0):
-    return np.cumsum(np.random.default_rng(seed).normal(size=round(seconds * RATE)))
+    return np.cumsum(np.random.default_rng(seed).normal(size=round(seconds * SAMPLE_RATE)))
 
 
 def features(samples, **options):
-    signal = condition(samples, RATE, **options)
+    signal = condition(samples, SAMPLE_RATE, **options)
     return measure(signal, decompose(signal), **options)
 
 
@@ -31,7 +31,7 @@ def test_no_feature_follows_the_duration_of_a_steady_sound():
 
 def test_crackles_and_wheezes_raise_their_own_features():
     plain = breath(2)
-    time = np.arange(len(plain)) / RATE
+    time = np.arange(len(plain)) / SAMPLE_RATE
     crackles = 60 * np.exp(-(time % 0.09) / 0.002) * np.sin(2 * np.pi * 500 * (time % 0.09))
     wheeze = 3 * np.sin(2 * np.pi * 420 * time)
     normal, crackling, wheezing = (features(plain + extra) for extra in (0, crackles, wheeze))
@@ -41,7 +41,7 @@ def test_crackles_and_wheezes_raise_their_own_features():
 
 @pytest.mark.parametrize("band", [(50.0, 2500.0), (50.0, 450.0), (20.0, 3000.0), (400.0, 800.0)])
 def test_awkward_sounds_give_the_same_finite_features(band):
-    time = np.arange(RATE) / RATE
+    time = np.arange(SAMPLE_RATE) / SAMPLE_RATE
     click = (time == 0.5).astype(float)
     sounds = (breath(SHORTEST_SECONDS), np.sin(3000 * time), np.sign(np.sin(900 * time)), click)
     for samples in sounds:

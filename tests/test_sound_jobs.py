@@ -21,12 +21,12 @@ from medclf.sound.annotations import read_events
 from medclf.sound.plan import choose_settings, plan
 from medclf.sound.recordings import read_recordings
 from medclf.sound.settings import Settings
-from medclf.sound.synthetic import RATE, breathing
+from medclf.sound.synthetic import SAMPLE_RATE, breathing
 from medclf.sound.transform import decibels, frequencies
 
 SOUND = (
     breathing(["wheeze", "crackle", "normal", "both"], np.random.default_rng(0))[0] * 32767
-).round()[: 6 * RATE] / 32768
+).round()[: 6 * SAMPLE_RATE] / 32768
 CYCLES = "0.0\t3.2\t0\t0\n3.2\t4.0\t1\t0\n4.0\t9.0\t1\t1\n"
 
 
@@ -35,7 +35,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def save(tmp_path, name, samples=SOUND, rate=RATE, marks=None, **options):
+def save(tmp_path, name, samples=SOUND, rate=SAMPLE_RATE, marks=None, **options):
     path = tmp_path / name
     path.parent.mkdir(parents=True, exist_ok=True)
     soundfile.write(path, samples, rate, **options)
@@ -126,9 +126,9 @@ def test_a_tone_and_a_click_in_a_file_land_where_they_should(tmp_path):
 
 
 def test_silence_and_scraps_are_named_and_clipping_is_drawn(tmp_path):
-    save(tmp_path, "in/silence.wav", np.zeros(RATE))
-    save(tmp_path, "in/constant.wav", np.full(RATE, 0.3))
-    save(tmp_path, "in/scrap.wav", SOUND[: RATE // 20])
+    save(tmp_path, "in/silence.wav", np.zeros(SAMPLE_RATE))
+    save(tmp_path, "in/constant.wav", np.full(SAMPLE_RATE, 0.3))
+    save(tmp_path, "in/scrap.wav", SOUND[: SAMPLE_RATE // 20])
     save(tmp_path, "in/clipped.wav", np.clip(1000 * SOUND, -1, 1))
     _, pictures, heard = drawn("in")
     assert list(pictures) == ["clipped_001"]
@@ -255,8 +255,8 @@ def test_labels_that_a_task_does_not_know_are_never_guessed(tmp_path):
 
 
 def test_without_annotations_a_window_slides_and_folders_give_the_class(tmp_path):
-    save(tmp_path, "in/normal/anna/a.wav", np.tile(SOUND, 3)[: 14 * RATE])
-    save(tmp_path, "in/wheeze/ben/a.wav", SOUND[: 3 * RATE])
+    save(tmp_path, "in/normal/anna/a.wav", np.tile(SOUND, 3)[: 14 * SAMPLE_RATE])
+    save(tmp_path, "in/wheeze/ben/a.wav", SOUND[: 3 * SAMPLE_RATE])
     index, pictures, _ = drawn("in")
     assert index["meta_start", "meta_end"].rows() == [(0, 6), (6, 12), (8, 14), (0, 3)]
     assert index["path"].n_unique() == len(pictures) == 4
@@ -266,7 +266,7 @@ def test_without_annotations_a_window_slides_and_folders_give_the_class(tmp_path
 
 def test_bad_files_are_listed_together_and_can_be_skipped(tmp_path):
     save(tmp_path, "in/good.wav")
-    save(tmp_path, "in/nan.wav", np.full(RATE, np.nan), subtype="FLOAT")
+    save(tmp_path, "in/nan.wav", np.full(SAMPLE_RATE, np.nan), subtype="FLOAT")
     save(tmp_path, "in/slow.wav", rate=500)
     save(tmp_path, "in/backwards.wav", marks="2\t1\tnormal\n")
     save(tmp_path, "in/repeats.wav", marks="0\t6\tnormal\n" * 11)
@@ -292,7 +292,7 @@ def test_bad_files_are_listed_together_and_can_be_skipped(tmp_path):
 
 @pytest.mark.parametrize("suffix", ["wav", "flac", "ogg", "mp3"])
 def test_a_damaged_recording_gives_a_picture_or_a_message(tmp_path, suffix):
-    whole = np.frombuffer(save(tmp_path, f"a.{suffix}", SOUND[:RATE]).read_bytes(), np.uint8)
+    whole = np.frombuffer(save(tmp_path, f"a.{suffix}", SOUND[:SAMPLE_RATE]).read_bytes(), np.uint8)
     rng = np.random.default_rng(0)
     (tmp_path / "in").mkdir()
     for number in range(30):

@@ -7,18 +7,18 @@ from scipy.signal import butter, freqs
 
 from medclf.core.errors import InputError, UsageError
 from medclf.io.scalograms import COLOUR_MAPS, encode, read_levels
-from medclf.sound.conditioning import BAND, RATE, condition, gain
+from medclf.sound.conditioning import BAND, SAMPLE_RATE, condition, gain
 from medclf.sound.transform import column_power, decibels, frequencies, picture
 from medclf.sound.wavelets import response
 
-TIME = np.arange(6 * RATE) / RATE
+TIME = np.arange(6 * SAMPLE_RATE) / SAMPLE_RATE
 
 
 def full_length_power(signal, rows):
     """The Morse transform from its formula, at every sample, then averaged over each column."""
     pad = len(signal) // 12
     spectrum = np.fft.rfft(np.pad(signal, pad, mode="reflect"))
-    hertz = np.fft.rfftfreq(len(signal) + 2 * pad, 1 / RATE)
+    hertz = np.fft.rfftfreq(len(signal) + 2 * pad, 1 / SAMPLE_RATE)
     edges = np.rint(np.linspace(0, len(signal), 225)).astype(int)
     for centre in frequencies()[rows]:
         morse = 2 * (hertz / centre) ** 20 * np.exp(20 / 3 * (1 - (hertz / centre) ** 3))
@@ -39,7 +39,7 @@ def test_every_rate_gives_the_same_signal_without_delay(rate):
 
     time = np.arange(3 * rate) / rate
     noisy = 5 + chord(time) + np.sin(2 * np.pi * 8 * time) + np.sin(2 * np.pi * 2900 * time)
-    expected = chord(1 + TIME[:RATE])
+    expected = chord(1 + TIME[:SAMPLE_RATE])
     signal = condition(noisy, rate, keep=slice(rate, 2 * rate))
     np.testing.assert_allclose(signal, expected / np.abs(expected).max(), atol=2e-3)
 
@@ -47,7 +47,7 @@ def test_every_rate_gives_the_same_signal_without_delay(rate):
 @pytest.mark.parametrize("value", [0.0, 0.3])
 def test_a_constant_is_silence(value):
     assert not condition(np.full(8000, value), 8000).any()
-    assert not picture(np.zeros(RATE)).any()
+    assert not picture(np.zeros(SAMPLE_RATE)).any()
 
 
 def test_the_picture_is_that_of_a_full_length_transform():
@@ -66,7 +66,7 @@ def test_the_picture_is_that_of_a_full_length_transform():
 @pytest.mark.parametrize("wavelet", ["morse", "morl", "mexh", "gaus4", "cgau3", "cmor1.5-1.0"])
 @pytest.mark.parametrize("row", [20, 190])
 def test_a_tone_lands_in_its_row_with_its_power(wavelet, row):
-    tone = 0.5 * np.sin(2 * np.pi * frequencies()[row] * TIME[:RATE])
+    tone = 0.5 * np.sin(2 * np.pi * frequencies()[row] * TIME[:SAMPLE_RATE])
     power = column_power(tone, wavelet=wavelet)[:, 18]
     assert abs(power.argmax() - row) <= (wavelet != "morse")
     assert power.max() == pytest.approx(0.25, rel=0.01)
@@ -77,7 +77,7 @@ def test_a_pywavelets_wavelet_gives_the_power_of_pywavelets():
 
     signal = condition(np.random.default_rng(1).normal(size=8000), 8000)
     centres = frequencies(rows=4)[1:3]
-    waves, _ = pywt.cwt(signal, RATE / centres, "cmor1.5-1.0", precision=16)
+    waves, _ = pywt.cwt(signal, SAMPLE_RATE / centres, "cmor1.5-1.0", precision=16)
     theirs = (np.abs(waves) ** 2).reshape(2, -1, 441).mean(axis=2)
     ours = column_power(signal, wavelet="cmor1.5-1.0", rows=4, hop=441)[1:3]
     for row in range(2):
@@ -98,7 +98,7 @@ def test_a_click_lands_in_its_column(column):
 
 
 def test_a_short_signal_fills_the_picture_without_blanks_or_seams():
-    levels = picture(np.sin(2 * np.pi * 200 * TIME[: int(1.3 * RATE)]))
+    levels = picture(np.sin(2 * np.pi * 200 * TIME[: int(1.3 * SAMPLE_RATE)]))
     assert levels.shape == (224, 224)
     assert levels.max(axis=0).min() >= 250
     assert not levels[:60].any()

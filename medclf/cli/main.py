@@ -13,6 +13,7 @@ import typer
 
 from medclf import commands
 from medclf.cli.options import command
+from medclf.core.allocator import allow_tuning
 from medclf.core.errors import MedclfError, UsageError
 from medclf.core.version import __version__
 
@@ -67,10 +68,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # A command makes many objects that live to its end; searching them for cycles is wasted.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    allow_tuning()
     try:
-        build_app(named or COMMANDS, flags=bool(named) or "_MEDCLF_COMPLETE" in os.environ)(
-            args=arguments, prog_name="medclf"
-        )
+        app = build_app(named or COMMANDS, flags=bool(named) or "_MEDCLF_COMPLETE" in os.environ)
+        app(args=arguments, prog_name="medclf")
     except MedclfError as error:
         _fail(str(error), 2 if isinstance(error, UsageError) else 1)
     except MemoryError:

@@ -1,6 +1,7 @@
-"""Spreading independent work over threads, processes or a Dask cluster."""
+"""Running independent work on threads, processes or a Dask cluster."""
 
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
@@ -11,7 +12,7 @@ from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from medclf.core.allocator import reuse_arrays
+from medclf.core.allocator import allow_tuning, reuse_arrays
 from medclf.core.errors import MedclfError
 
 Item = TypeVar("Item")
@@ -67,9 +68,11 @@ def parallel_map(
                 yield from map(partial(_call, function), items)
                 return
             done = 0
-            for value in _on_threads(function, items, workers):
-                done += 1
-                yield value
+            # Libraries edit the warning filters and restore them, which races between threads.
+            with warnings.catch_warnings():
+                for value in _on_threads(function, items, workers):
+                    done += 1
+                    yield value
         if done < len(items):
             yield from _on_processes(function, items[done:], workers)
 
@@ -83,6 +86,7 @@ def _call(function: Callable[[Item], Value], item: Item) -> Value:
 
 
 def _call_elsewhere(function: Callable[[Item], Value], item: Item) -> Value:
+    allow_tuning()
     reuse_arrays()  # Dask tells its workers not to, which halves their speed on sound
     with one_blas_thread():
         return _call(function, item)

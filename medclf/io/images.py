@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from medclf.core.errors import InputError
+from medclf.core.media import IMAGES
 from medclf.core.window import Grey, Window, to_8bit
 from medclf.io.pixels import by_type, check_size, colour_numbers, luma, reading
 
@@ -24,11 +25,7 @@ if TYPE_CHECKING:
 
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
 DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
-IMAGE_SUFFIXES = (
-    *(".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff"),
-    *DICOM_SUFFIXES,
-    *NIFTI_SUFFIXES,
-)
+IMAGE_SUFFIXES = IMAGES.suffixes
 """In lower case, for ``name.lower().endswith(IMAGE_SUFFIXES)``."""
 
 _HEAD = 132

@@ -204,9 +204,13 @@ class Plan(Fitting):
         preset = presets[one_of("--preset", self.preset, presets)] if self.preset else {}
         last = self.reducers[-1].method if self.reducers else None
         suited = getattr(kind, "after_reducer", {}).get(last, {})
-        model = make_model(self.model, {**suited, **preset, **self.params}, self.seed)
+        given = {**suited, **preset, **self.params}
+        if self.foreign is None:
+            model = make_model(self.model, given, self.seed)
+        else:
+            model = kind(self.foreign, self.seed)
         return Pipeline(
-            Tuned(model, self.seed) if self.tune else model,
+            Tuned(model, self.seed, fixed=tuple(given)) if self.tune else model,
             self._reducers(),
             self.balance,
             self.calibrate,
@@ -220,8 +224,8 @@ class Plan(Fitting):
 
         if (data.y == data.y[0]).all():
             return []
-        context = {"columns": data.columns, "groups": data.groups}
-        return fit_reducers(self._reducers(), data.X, data.y, **context)
+        reducers = self._reducers()
+        return fit_reducers(reducers, data.X, data.y, columns=data.columns, groups=data.groups)
 
     def fit(
         self,

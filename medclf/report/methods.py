@@ -73,8 +73,9 @@ def _parameters(plan: Plan) -> dict[str, object]:
     if plan.foreign is not None:
         return plan.foreign.get_params(deep=False)
     model = plan.build().model
+    searched = set(model.model.grid) - set(model.fixed) if plan.tune else ()
     model = model.model if plan.tune else model
-    hidden = {*getattr(model, "private_params", ()), *(model.grid if plan.tune else ())}
+    hidden = {*getattr(model, "private_params", ()), *searched}
     return {k: v for k, v in model.get_params(deep=False).items() if k not in hidden}
 
 

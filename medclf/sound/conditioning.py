@@ -10,7 +10,7 @@ from scipy import fft
 Signal = NDArray[np.float64]
 Band = tuple[float, float]
 
-RATE = 22_050
+SAMPLE_RATE = 22_050
 BAND: Band = (50.0, 2500.0)
 ORDER = 6
 # Converters and resamplers keep this share of the range up to half their rate.
@@ -51,14 +51,14 @@ def gain(frequencies: NDArray[np.float64], band: Band) -> NDArray[np.float64]:
 def condition(
     samples: NDArray[np.floating], sample_rate: int, *, band: Band = BAND, keep: slice = slice(None)
 ) -> Signal:
-    """Band-pass `samples[keep]` without delay, resample it to `RATE` and scale it to [-1, 1].
+    """Band-pass `samples[keep]` without delay, resample it to `SAMPLE_RATE` and scale it to [-1, 1].
 
     The samples outside `keep` are context for the filter; where there are fewer than `margin`,
     the sound is mirrored. Silence and constants give zeros.
     """
     start, stop, _ = keep.indices(len(samples))
-    divisor = math.gcd(sample_rate, RATE)
-    down, up = sample_rate // divisor, RATE // divisor
+    divisor = math.gcd(sample_rate, SAMPLE_RATE)
+    down, up = sample_rate // divisor, SAMPLE_RATE // divisor
     context = margin(sample_rate, band)
     periods = fft.next_fast_len(math.ceil((stop - start + 2 * context) / down), real=True)
     first = max(0, start - context)

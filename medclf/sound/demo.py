@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import soundfile
 
-from medclf.sound.synthetic import KINDS, RATE, breathing
+from medclf.sound.synthetic import KINDS, SAMPLE_RATE, breathing
 
 PATIENTS = 12
 
@@ -19,11 +19,11 @@ def make(folder: Path, seed: int) -> None:
         ailment = KINDS[number % len(KINDS)]
         sound, cycles = breathing(rng.permutation([ailment] * 5 + ["normal"] * 2).tolist(), rng)
         path = folder / "recordings" / f"synthetic_patient{number:02}.wav"
-        soundfile.write(path, sound, RATE)
+        soundfile.write(path, sound, SAMPLE_RATE)
         lines = (f"{start:.6f}\t{end:.6f}\t{kind}\n" for start, end, kind in cycles)
         path.with_suffix(".txt").write_text("".join(lines), "utf-8")
     sound, _ = breathing(["normal", "normal", "wheeze", "wheeze"], rng)
-    soundfile.write(folder / "new_recording.wav", sound, RATE)
+    soundfile.write(folder / "new_recording.wav", sound, SAMPLE_RATE)
 
 
 def run(folder: Path, jobs: Any) -> Any:

@@ -23,7 +23,7 @@ from librosa.filters import mel
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 
-from medclf.sound.conditioning import BAND, RATE, Band, Signal
+from medclf.sound.conditioning import BAND, SAMPLE_RATE, Band, Signal
 from medclf.sound.sifting import RESIDUE_SHARE
 from medclf.sound.transform import column_power
 from medclf.sound.wavelets import MORSE
@@ -35,11 +35,11 @@ MFCCS = 16
 IMFS = 5
 WAVELET_BANDS = 12
 
-# The signal holds nothing near a third of `RATE`, so spectra are taken of every third sample.
+# The signal holds nothing near a third of `SAMPLE_RATE`, so spectra are taken of every third sample.
 _STRIDE = 3
-_SPECTRAL_RATE = RATE // _STRIDE
+_SPECTRAL_RATE = SAMPLE_RATE // _STRIDE
 _SHORT_FRAME, _LONG_FRAME, _FRAME_HOP = 256, 512, 64  # 35, 70 and 9 ms
-_COLUMN = 45  # samples at `RATE`: 2 ms
+_COLUMN = 45  # samples at `SAMPLE_RATE`: 2 ms
 _CUT_COLUMNS = 4  # left out at both ends, where the cut shows as a click
 _CRACKLE_BANDS = slice(2, 10)
 _SMOOTHING_COLUMNS = (1, 3, 7, 15, 31, 63)
@@ -76,7 +76,7 @@ def measure(
 
 def columns(*, imfs: bool) -> list[str]:
     """The names that `measure` gives, which depend on nothing else."""
-    tone = np.sin(np.arange(RATE // 10) / 10)
+    tone = np.sin(np.arange(SAMPLE_RATE // 10) / 10)
     return list(measure(tone, tone[None] if imfs else None))
 
 

@@ -7,7 +7,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from medclf.io.scalograms import COLOUR_MAPS
-from medclf.sound.conditioning import RATE, Band, Signal
+from medclf.sound.conditioning import SAMPLE_RATE, Band, Signal
 from medclf.sound.decomposition import choose, correlations
 from medclf.sound.transform import RANGE_DB, column_power, decibels, levels
 
@@ -32,7 +32,7 @@ def segment_figure(
     The scalograms show the real samples once, more finely than the pictures for training do.
     """
     chosen, number, _ = choose(signal, imfs)
-    span = (start, start + len(signal) / RATE)
+    span = (start, start + len(signal) / SAMPLE_RATE)
     inches = 1.2 + 0.45 * len(imfs)
     height = inches + 5.0
     figure = Figure(figsize=(12, height), dpi=100)
@@ -60,7 +60,7 @@ def segment_figure(
     width = (0.82 + 0.07) / len(panels)
     for place, (name, wave) in enumerate(panels.items()):
         axes = figure.add_axes((0.08 + place * width, 0.6 / height, width - 0.07, 2.9 / height))
-        hop = max(len(wave) / _COLUMNS, RATE / 1000)
+        hop = max(len(wave) / _COLUMNS, SAMPLE_RATE / 1000)
         picture = decibels(levels(column_power(wave, band=band, wavelet=wavelet, hop=hop)))
         image = axes.imshow(
             picture,

@@ -13,7 +13,7 @@ from medclf.core.step import Run, Samples
 from medclf.io.batch import Facts
 from medclf.io.scalograms import COLOUR_MAPS, encode
 from medclf.sound.batch import Segment, SoundStep, analyse, describing, imfs_of, signals
-from medclf.sound.conditioning import RATE, Signal
+from medclf.sound.conditioning import SAMPLE_RATE, Signal
 from medclf.sound.decomposition import NONE, choose
 from medclf.sound.recordings import Recordings
 from medclf.sound.segments import TASKS, seconds_shown
@@ -51,7 +51,7 @@ class Scalograms(SoundStep[ScalogramSettings]):
 def draw_segment(signal: Signal, settings: ScalogramSettings) -> tuple[Facts, bytes]:
     """The IMF chosen for a conditioned signal, and the PNG of its scalogram."""
     wave, number, correlation = choose(signal, imfs_of(signal, settings))
-    seconds = seconds_shown(len(signal) / RATE, TASKS[settings.task], settings.seconds)
+    seconds = seconds_shown(len(signal) / SAMPLE_RATE, TASKS[settings.task], settings.seconds)
     levels = picture(wave, band=settings.band, wavelet=settings.wavelet, seconds=seconds)
     facts: Facts = {
         "meta_imf": number,

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from medclf.core.compiled import kernel
-from medclf.sound.conditioning import BAND, RATE, Band, Signal
+from medclf.sound.conditioning import BAND, SAMPLE_RATE, Band, Signal
 from medclf.sound.wavelets import MORSE, NEGLIGIBLE, RATIOS, response
 
 SIZE = 224
@@ -50,16 +50,18 @@ def column_power(
     band: Band = BAND,
     wavelet: str = MORSE,
     rows: int = SIZE,
-    hop: float = RATE * SECONDS / SIZE,
+    hop: float = SAMPLE_RATE * SECONDS / SIZE,
 ) -> NDArray[np.float32]:
     """The transform's squared modulus, averaged over each whole span of `hop` samples.
 
-    `signal` has the rate `RATE` and is mirrored at its ends. A steady tone of amplitude a has
+    `signal` has the rate `SAMPLE_RATE` and is mirrored at its ends. A steady tone of amplitude a has
     the power a² in its row, whichever that is. Returns shape (rows, columns).
     """
     columns = max(1, int((len(signal) + 0.5) / hop))
     lower, upper = response(wavelet).span(math.sqrt(0.5))
-    guard = math.ceil(2 * RATE / (band[0] * (upper - lower)) / hop)  # the longest wavelet's reach
+    guard = math.ceil(
+        2 * SAMPLE_RATE / (band[0] * (upper - lower)) / hop
+    )  # the longest wavelet's reach
     total = 16 * fft.next_fast_len(math.ceil((len(signal) / hop + 2 * guard) / 16), real=True)
     padding = round(total * hop) - len(signal)
     padded = np.pad(
@@ -96,8 +98,8 @@ def picture(
     signal: Signal, *, band: Band = BAND, wavelet: str = MORSE, seconds: int = SECONDS
 ) -> NDArray[np.uint8]:
     """The 224 x 224 `levels` of `seconds` of sound. A shorter signal's columns are repeated."""
-    hop = RATE * seconds / SIZE
-    power = column_power(signal[: RATE * seconds], band=band, wavelet=wavelet, hop=hop)
+    hop = SAMPLE_RATE * seconds / SIZE
+    power = column_power(signal[: SAMPLE_RATE * seconds], band=band, wavelet=wavelet, hop=hop)
     if 2 < power.shape[1] < SIZE:
         # The cut ends show as faint clicks, and would mark each repetition.
         return levels(power[:, 1:-1]).take(np.arange(SIZE) - 1, axis=1, mode="wrap")
@@ -110,7 +112,7 @@ def _bank(length: int, columns: int, band: Band, wavelet: str, rows: int) -> lis
     shape = response(wavelet)
     lowest, highest = shape.span(NEGLIGIBLE)
     lower, upper = shape.span(math.sqrt(0.5))
-    centres = frequencies(band, rows) * length / RATE
+    centres = frequencies(band, rows) * length / SAMPLE_RATE
     bank = []
     for row in range(0, rows, _ROWS_PER_FFT):
         group = centres[row : row + _ROWS_PER_FFT]

@@ -15,7 +15,7 @@ from medclf.core.recipe import Recipe, Stage
 from medclf.io import recipes
 from medclf.io.cells import source_path
 from medclf.io.models import damaged, is_model, read_model, write_model
-from medclf.learn import state
+from medclf.learn import migrations, state
 from medclf.learn.pipeline import Pipeline
 from medclf.learn.plan import Plan
 
@@ -133,7 +133,10 @@ def open_model(path: Path, options: Options | None = None) -> Model:
     """Read a model, and refuse it unless it answers its synthetic inputs as when it was saved."""
     manifest, arrays = read_model(path)
     try:
-        content = state.unpack(manifest["model"], arrays)
+        tree = (
+            manifest["model"] if manifest["format"] > 1 else migrations.upgrade(manifest["model"])
+        )
+        content = state.unpack(tree, arrays)
         recipe = recipes.from_json(manifest["recipe"]).without_paths()
         plan, plain = Plan.of(recipe.last.settings), {key: content[key] for key in _PLAIN}
         model = Model(plan=plan, recipe=recipe, path=path, digest=recipes.file_hash(path), **plain)

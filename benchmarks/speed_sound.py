@@ -18,14 +18,15 @@ from scipy.signal import butter, sosfilt
 from threadpoolctl import threadpool_limits
 
 from medclf.io.scalograms import COLOUR_MAPS
-from medclf.jobs.scalogram import draw_segment
 from medclf.sound.batch import signals
 from medclf.sound.conditioning import BAND, SAMPLE_RATE
+from medclf.sound.scalogram_step import draw_segment
+from medclf.sound.settings import ScalogramSettings
 from medclf.sound.sifting import emd as our_emd
 from medclf.sound.transform import frequencies, levels
 
 SEGMENTS = 6
-HYBRID = {"task": "disease", "decomposition": "emd", "colormap": "viridis"}
+HYBRID = ScalogramSettings(task="disease", band=BAND, decomposition="emd")
 
 
 def peer_signal(path, start, end):

@@ -17,6 +17,7 @@ from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
 
 import medclf
+from medclf.assess.protocols import divide
 from medclf.assess.settings import Protocol
 from medclf.assess.trials import Candidate, run_trials
 from medclf.core import folds
@@ -54,7 +55,7 @@ def run():
     with tempfile.TemporaryDirectory() as folder:
         table, report = Path(folder, "table.csv"), Path(folder, "report")
         write_table(table)
-        data = load_training(table, Run(Options(), Path(folder))).datasets[0]
+        data = load_training(table, Run(Options(), Path(folder)), Plan(model="svm")).datasets[0]
         # Compile, and start the peer's workers, outside the timings.
         medclf.evaluate(table, output=report, model=MODELS, reduce="forward", holdout=0.5)
         cross_validate(Plan(model="knn").build().model, data.X, data.y, n_jobs=os.cpu_count())
@@ -64,7 +65,9 @@ def run():
         peer = best_time(lambda: loop_of_cross_validate(data), repeats=1)
 
         start = time.perf_counter()
-        run_trials(data, [Candidate(Plan(model="svm"))], Protocol().divide(data, seed=0), Options())
+        run_trials(
+            data, [Candidate(Plan(model="svm"))], divide(Protocol(), data, seed=0), Options()
+        )
         fitting = time.perf_counter() - start
         whole = best_time(lambda: medclf.evaluate(table, output=report, model="svm"), repeats=1)
     return [

@@ -6,6 +6,7 @@ import pytest
 
 from medclf.assess.audits import audit
 from medclf.assess.intervals import Resampler
+from medclf.assess.protocols import divide
 from medclf.assess.scoring import Outcome, Predictions, Scores
 from medclf.assess.settings import Protocol
 from medclf.core.dataset import Dataset, numbered_columns
@@ -32,7 +33,7 @@ def dataset(X=None, truth=TRUTH, groups=GROUPS, **meta):
 
 def audited(data, **options):
     """Audit a model that is right for nine patients in ten."""
-    division = Protocol().divide(data, seed=0)
+    division = divide(Protocol(), data, seed=0)
     truth, groups = (data.y == "b").astype(int)[division.tested], data.groups[division.tested]
     predicted = np.where(groups % 20 < 2, 1 - truth, truth)
     predictions = Predictions(truth, predicted, np.eye(2)[predicted])
@@ -54,14 +55,14 @@ def audited(data, **options):
 def test_no_protocol_divides_a_patient(protocol, folds, tested):
     rows = np.arange(180)  # some patients straddle two sites
     data = dataset(split=np.where(rows < 120, "train", "test"), meta_site=rows // 50)
-    division = protocol.divide(data, seed=0)
+    division = divide(protocol, data, seed=0)
     assert (len(division.folds), len(division.tested)) == (folds, tested)
     for fold in division.folds:
         assert len(fold.train) and not set(GROUPS[fold.train]) & set(GROUPS[fold.test])
 
 
 def test_repeats_draw_other_folds():
-    folds = Protocol(folds=2, repeats=2).divide(dataset(), seed=0).folds
+    folds = divide(Protocol(folds=2, repeats=2), dataset(), seed=0).folds
     assert set(folds[0].test) not in (set(folds[2].test), set(folds[3].test))
 
 
@@ -83,9 +84,9 @@ def test_senseless_protocols_are_refused(options):
 
 def test_leaving_out_needs_groups_that_leave_someone_to_train_on():
     with pytest.raises(InputError, match="1 distinct"):
-        Protocol(leave_out="site").divide(dataset(meta_site=GROUPS * 0), seed=0)
+        divide(Protocol(leave_out="site"), dataset(meta_site=GROUPS * 0), seed=0)
     with pytest.raises(InputError, match="none is left"):
-        Protocol(leave_out="site").divide(dataset(meta_site=np.arange(180) % 3), seed=0)
+        divide(Protocol(leave_out="site"), dataset(meta_site=np.arange(180) % 3), seed=0)
 
 
 def test_only_real_confounders_come_close():

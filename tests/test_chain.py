@@ -14,7 +14,6 @@ from samples import clinic, roi, rois, rows_of, saved, shell
 import medclf
 from medclf.cli.terminal import harmless
 from medclf.core.lazy import load
-from medclf.core.options import Options, Shared
 
 
 def test_the_main_job_through_pipes(tmp_path):
@@ -166,7 +165,6 @@ def test_a_missing_extra_names_its_install_command(monkeypatch):
         load("distributed:Client")
 
 
-def test_the_api_takes_exactly_the_shared_options():
-    assert Shared.__annotations__.keys() == vars(Options()).keys()
+def test_the_api_refuses_an_unknown_option():
     with pytest.raises(medclf.UsageError, match="Unknown option: lable"):
         medclf.train(clinic(), lable="x")

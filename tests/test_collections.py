@@ -2,6 +2,7 @@ import pytest
 from samples import roi
 
 from medclf.core.errors import InputError
+from medclf.core.media import IMAGES
 from medclf.core.options import Options
 from medclf.io.collections import read_collection
 
@@ -14,7 +15,7 @@ def read(tmp_path):
         if labels:
             options["labels"] = tmp_path / "labels.csv"
             options["labels"].write_text(labels)
-        return read_collection(tmp_path / "in", "image", Options.of(options)).rows.drop("path")
+        return read_collection(tmp_path / "in", IMAGES, Options.of(options)).rows.drop("path")
 
     return read
 
@@ -90,5 +91,5 @@ def test_contradicting_labels_are_refused(read):
 def test_a_table_lists_files_from_its_own_folder(tmp_path):
     path = roi(tmp_path / "pictures/a.png")
     (tmp_path / "list.csv").write_text("path,label,age\npictures\\a.png,ill,40\n")
-    rows = read_collection(tmp_path / "list.csv", "image", Options()).rows
+    rows = read_collection(tmp_path / "list.csv", IMAGES, Options()).rows
     assert rows.select("label", "path", "meta_age").rows() == [("ill", str(path), 40)]

@@ -14,9 +14,10 @@ from medclf.deep import augment, devices  # noqa: E402
 from medclf.deep.architectures import light_cnn  # noqa: E402
 from medclf.deep.cache import Cache, Decoder  # noqa: E402
 from medclf.deep.depthwise import speed_up_depthwise  # noqa: E402
-from medclf.deep.pictures import KINDS, Pictures, kind_of  # noqa: E402
+from medclf.deep.pictures import KINDS, Pictures  # noqa: E402
 from medclf.deep.sampling import SAMPLINGS, epoch_batches  # noqa: E402
 from medclf.deep.training import Training  # noqa: E402
+from medclf.io.pictures import picture_kind  # noqa: E402
 
 TARGETS = np.repeat([0, 1, 2], [64, 16, 4])
 
@@ -152,7 +153,7 @@ def test_the_kind_is_told_from_the_pixels_without_a_recipe(tmp_path):
     Image.new("RGB", (20, 20), "tan").save(tmp_path / "photo.jpg")
     (tmp_path / "scalogram.png").write_bytes(encode(levels, "jet"))
     for path in tmp_path.iterdir():
-        assert kind_of([str(path)], None, None) == path.stem
+        assert picture_kind([path]) == path.stem
     assert np.array_equal(
         Decoder("scalogram", (20, 20))(tmp_path / "scalogram.png")[..., 0], levels
     )

@@ -18,8 +18,9 @@ from samples import MEDCLF, clinic, rois, saved, shell
 import medclf
 from medclf.core import parallel
 from medclf.core.options import Options
+from medclf.core.recipe import Input, Recipe
 from medclf.io.outputs import FileOutput, FolderOutput
-from medclf.io.recipes import new_recipe
+from medclf.io.recipes import new_record
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +88,7 @@ def test_a_commit_stopped_at_any_step_can_be_repeated(tmp_path, monkeypatch, kin
             names = [out.staged / "index.csv", out.staged / text] if out.staged.is_dir() else []
             for path in names or [out.staged]:
                 path.write_text(text)
-            out.commit(new_recipe("rois", {"text": text}, Options(), source=None, digest=""))
+            out.commit(Recipe((new_record("rois", {"text": text}, Options(), Input(None, "")),)))
 
     def counted(function, calls, last):
         def call(*arguments, **keywords):

@@ -13,6 +13,7 @@ from samples import roi, rows_of
 import medclf
 from medclf.core.dataset import PATIENT_FROM
 from medclf.core.errors import InputError, UsageError
+from medclf.core.media import IMAGES
 from medclf.core.options import Options
 from medclf.ct.demo import dicom_slice
 from medclf.io.collections import read_collection
@@ -39,7 +40,7 @@ def read(names, *texts, **options):
     for name in names:
         (path := Path("in", f"{name}.png")).parent.mkdir(parents=True, exist_ok=True)
         path.touch()
-    rows = read_collection("in", "image", Options.of({"labels": tables(*texts), **options})).rows
+    rows = read_collection("in", IMAGES, Options.of({"labels": tables(*texts), **options})).rows
     return pl.DataFrame({"id": list(names)}).join(rows, on="id", maintain_order="left")
 
 
@@ -115,7 +116,7 @@ def test_headers_outrank_folders_of_studies():
 
 
 def listed(**options):
-    return read_collection("in", "image", Options.of(options)).rows
+    return read_collection("in", IMAGES, Options.of(options)).rows
 
 
 @pytest.mark.parametrize(
@@ -168,7 +169,7 @@ def test_the_source_of_the_patient_is_carried_through_an_index(options, source):
 def test_a_table_outranks_what_an_index_only_guessed():
     Path("index.csv").write_text(f"path,patient,{PATIENT_FROM}\na.png,a,name\nb.png,b,name\n")
     options = Options.of({"labels": tables("file,patient,label\na,P,x\nb,P,y\n")})
-    assert people(read_collection("index.csv", "image", options).rows) == (1, "labels")
+    assert people(read_collection("index.csv", IMAGES, options).rows) == (1, "labels")
 
 
 def test_what_may_identify_someone_is_carried_as_text():
@@ -322,5 +323,5 @@ def test_recipes_record_every_table_and_the_pattern(medclf_cli):
     medclf_cli("features", "in", "--labels", first, "--labels", second, "--label-pattern", "^(.)")
     inputs = json.loads(Path("features.csv.recipe.json").read_text())["inputs"]
     assert [entry["path"] for entry in inputs.values()] == ["in", first.name, second.name]
-    again = options_of(read_recipe(Path("features.csv")), Options())
+    again = options_of(read_recipe(Path("features.csv")).last, Options())
     assert (again.labels, again.label_pattern) == ((first.resolve(), second.resolve()), "^(.)")

@@ -17,9 +17,9 @@ from medclf.core import allocator
 from medclf.core.catalog import REDUCERS
 from medclf.core.dataset import Column
 from medclf.core.errors import InputError, UsageError
+from medclf.core.fitting import fit, takes
 from medclf.core.options import Options
 from medclf.learn.catalog import make_model, make_reducer
-from medclf.learn.fitting import fit, takes
 from medclf.learn.foreign import Foreign
 from medclf.learn.pipeline import Pipeline
 from medclf.learn.state import pack, unpack

@@ -6,10 +6,10 @@ import re
 import numpy as np
 import pytest
 
+from medclf.core.fitting import fit
 from medclf.core.options import Options
 from medclf.io.tables import read_table
 from medclf.learn.catalog import make_model, make_reducer
-from medclf.learn.fitting import fit
 
 ARFF = [
     "arrhythmia", "audiology", "breast-cancer", "breast-w", "chronic_kidney_disease", "column3C",

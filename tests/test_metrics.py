@@ -3,6 +3,7 @@ import pytest
 from sklearn import metrics as oracle
 
 from medclf.core import metrics
+from medclf.sound.settings import icbhi_score
 
 
 def random_predictions(seed, classes):
@@ -66,7 +67,7 @@ def test_the_icbhi_score_needs_the_right_abnormal_class():
     truth = np.array([0, 0, 0, 0, 1, 1, 2, 2, 2])
     predicted = np.array([0, 0, 0, 1, 1, 2, 2, 0, 1])
     sums = metrics.tally(truth, predicted, np.eye(3)[predicted], np.zeros(9, int), 1)
-    assert metrics.icbhi_score(metrics.Tally(*sums[:, 0]), 0) == pytest.approx((3 / 4 + 2 / 5) / 2)
+    assert icbhi_score(metrics.Tally(*sums[:, 0]), 0) == pytest.approx((3 / 4 + 2 / 5) / 2)
 
 
 def test_undefined_scores_stay_undefined():

@@ -18,7 +18,7 @@ def model(tmp_path):
     return medclf.train(clinic(), output=tmp_path / "m.medclf", model="logistic").path
 
 
-@pytest.mark.parametrize("name", [n for n in MODELS if MODELS[n].reads == "table" and n != "dfnn"])
+@pytest.mark.parametrize("name", [n for n in MODELS if not MODELS[n].opens_with and n != "dfnn"])
 def test_a_saved_model_answers_as_the_fitted_one(tmp_path, name):
     trained = medclf.train(clinic(), output=tmp_path / "m.medclf", model=name, reduce="pca", jobs=1)
     X = trained.datasets[0].X

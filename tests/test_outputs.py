@@ -5,8 +5,9 @@ import pytest
 
 from medclf.core.errors import InputError, MedclfError
 from medclf.core.options import Options
+from medclf.core.recipe import Input, Recipe
 from medclf.io.outputs import FileOutput, FolderOutput
-from medclf.io.recipes import new_recipe
+from medclf.io.recipes import new_record
 
 
 @pytest.fixture(autouse=True)
@@ -15,7 +16,7 @@ def _in_tmp(tmp_path, monkeypatch):
 
 
 def recipe(setting):
-    return new_recipe("features", {"setting": setting}, Options(), source=None, digest="")
+    return Recipe((new_record("features", {"setting": setting}, Options(), Input(None, "")),))
 
 
 def write_file(text, setting=1, force=False, inputs=()):

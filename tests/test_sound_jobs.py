@@ -10,12 +10,12 @@ import soundfile
 from scipy.signal import resample_poly
 
 import medclf
+from medclf import scalogram
 from medclf.core.errors import InputError, UsageError
 from medclf.core.events import warnings_heard
 from medclf.core.options import Options
 from medclf.io.audio import read_stretches
 from medclf.io.scalograms import read_levels
-from medclf.jobs.scalogram import scalogram
 from medclf.sound import demo as sounds
 from medclf.sound.annotations import read_events
 from medclf.sound.plan import choose_settings, plan
@@ -404,7 +404,7 @@ def test_real_sprsound_has_all_its_events(data):
 
 def test_real_icbhi_shares_one_band_and_no_patient_between_its_sides(data):
     recordings = read_recordings(data / "sound" / "icbhi", Options())
-    settings = choose_settings(recordings, {}, Options())
+    settings = choose_settings(recordings, Settings(), Options())
     assert (settings.task, settings.band) == ("disease", (50, 1800))
     assert recordings.rows["patient", "split"].n_unique() == 53
     assert not recordings.rows["label"].has_nulls()

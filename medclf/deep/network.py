@@ -14,6 +14,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from medclf.core.errors import InputError
 from medclf.core.events import progress
+from medclf.core.fitting import Estimator
 from medclf.core.folds import holdout
 from medclf.core.options import Options
 from medclf.core.parallel import core_count
@@ -23,7 +24,6 @@ from medclf.deep.depthwise import speed_up_depthwise
 from medclf.deep.devices import pick_device, running
 from medclf.deep.loop import Loop, Samples, in_passes
 from medclf.deep.training import Training
-from medclf.learn.fitting import Estimator
 
 USUAL_VALIDATION = 0.15  # set aside when `patience` is given without `validation`
 

@@ -201,7 +201,7 @@ def _describing(
 
 def _meta(cells: pl.Series, reader: Reader) -> pl.Series:
     """A carried column: numbers where it holds nothing else, so that it is written back as is."""
-    if cells.dtype.is_numeric():
+    if cells.dtype != pl.String:
         return cells
     if cells.name.startswith(_TEXT_META) or cells.str.contains(r"^0\d|^\d{16}").any():
         return cells

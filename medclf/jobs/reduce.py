@@ -12,6 +12,7 @@ from medclf.core.catalog import REDUCERS
 from medclf.core.dataset import Column
 from medclf.core.errors import InputError
 from medclf.core.events import note, warn
+from medclf.core.fitting import fit
 from medclf.core.options import Options, PathLike
 from medclf.core.parallel import one_blas_thread
 from medclf.core.recipe import Recipe
@@ -21,7 +22,6 @@ from medclf.io.outputs import FileOutput
 from medclf.io.results import TableOutput, destination, hold
 from medclf.io.tables import Table, check_format, predictor_frame, read_table, write_table
 from medclf.learn.catalog import make_reducer
-from medclf.learn.fitting import fit
 from medclf.learn.plan import Reducing
 from medclf.study.datasets import datasets_of, every_row, training_part
 from medclf.study.training import REDUCED, recipe_after

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 
+from medclf.core.fitting import Context, fit
 from medclf.core.options import Options
 from medclf.core.parallel import parallel_map
 from medclf.core.parameters import Params, Rule
@@ -13,7 +14,6 @@ from medclf.core.settings import one_of
 from medclf.core.wording import aligned
 from medclf.learn.base import Classifier, Columns, brier, inner_splits
 from medclf.learn.catalog import make_model
-from medclf.learn.fitting import Context, fit
 from medclf.learn.tuning import ENOUGH_ROWS, INNER_FOLDS, held_out
 
 # Each member's model and its settings here.

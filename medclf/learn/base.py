@@ -14,10 +14,10 @@ from sklearn.utils.validation import (
 
 from medclf.core.dataset import Column, numbered_columns
 from medclf.core.errors import InputError
+from medclf.core.fitting import Context, Estimator
 from medclf.core.folds import Split, splits
 from medclf.core.parameters import Grid, check_parameters
 from medclf.learn.encode import Encoder
-from medclf.learn.fitting import Context, Estimator
 from medclf.learn.frames import coded, columns_of, is_frame
 
 Columns = tuple[Column, ...] | None

@@ -9,9 +9,9 @@ from sklearn.base import clone
 
 from medclf.core.classes import verdicts
 from medclf.core.errors import InputError
+from medclf.core.fitting import Context, fit, of_rows, takes
 from medclf.learn import balancing, calibration
 from medclf.learn.base import MetaClassifier, inner_splits, probabilities_of
-from medclf.learn.fitting import Context, fit, of_rows, takes
 from medclf.learn.tuning import ENOUGH_ROWS, INNER_FOLDS, Tuned, held_out
 
 

@@ -10,12 +10,12 @@ import numpy as np
 from sklearn.base import clone
 
 from medclf.core.errors import UsageError
+from medclf.core.fitting import Context, fit, of_rows
 from medclf.core.folds import Split
 from medclf.core.parallel import parallel_map
 from medclf.core.parameters import Params
 from medclf.core.wording import aligned
 from medclf.learn.base import MetaClassifier, brier, inner_splits, probabilities_of
-from medclf.learn.fitting import Context, fit, of_rows
 
 INNER_FOLDS = 5
 ENOUGH_ROWS = 2_000  # once this many are tested, the remaining inner folds are not fitted

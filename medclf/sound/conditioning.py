@@ -51,7 +51,7 @@ def gain(frequencies: NDArray[np.float64], band: Band) -> NDArray[np.float64]:
 def condition(
     samples: NDArray[np.floating], sample_rate: int, *, band: Band = BAND, keep: slice = slice(None)
 ) -> Signal:
-    """Band-pass `samples[keep]` without delay, resample it to `SAMPLE_RATE` and scale it to [-1, 1].
+    """Band-pass `samples[keep]` without delay, resample to `SAMPLE_RATE` and scale to [-1, 1].
 
     The samples outside `keep` are context for the filter; where there are fewer than `margin`,
     the sound is mirrored. Silence and constants give zeros.

@@ -35,7 +35,7 @@ MFCCS = 16
 IMFS = 5
 WAVELET_BANDS = 12
 
-# The signal holds nothing near a third of `SAMPLE_RATE`, so spectra are taken of every third sample.
+# The signal holds nothing near a third of `SAMPLE_RATE`, so spectra use every third sample.
 _STRIDE = 3
 _SPECTRAL_RATE = SAMPLE_RATE // _STRIDE
 _SHORT_FRAME, _LONG_FRAME, _FRAME_HOP = 256, 512, 64  # 35, 70 and 9 ms

@@ -54,7 +54,7 @@ def column_power(
 ) -> NDArray[np.float32]:
     """The transform's squared modulus, averaged over each whole span of `hop` samples.
 
-    `signal` has the rate `SAMPLE_RATE` and is mirrored at its ends. A steady tone of amplitude a has
+    `signal` is at `SAMPLE_RATE` and is mirrored at its ends. A steady tone of amplitude a has
     the power a² in its row, whichever that is. Returns shape (rows, columns).
     """
     columns = max(1, int((len(signal) + 0.5) / hop))

@@ -20,7 +20,8 @@ NAMES = np.array(["normal", *PATTERNS.values()])
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("scans")
-    scans.run(folder, jobs=1)
+    scans.make(folder, 0)
+    scans.run(folder, medclf)
     return folder
 
 

@@ -284,7 +284,7 @@ def test_no_tile_and_too_many_tiles(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="No tile of 200 pixels"):
         cut("a.nii", size=200)
     monkeypatch.setattr(roi_cutting, "MAX_TILES", 100)
-    with pytest.raises(InputError, match="Raise --stride"):
+    with pytest.raises(InputError, match="Raise stride="):
         cut("a.nii", stride=1)
 
 
@@ -305,7 +305,7 @@ def test_no_tile_and_too_many_tiles(tmp_path, monkeypatch):
     ],
 )
 def test_wrong_options(options):
-    with pytest.raises(UsageError, match=f"--{next(iter(options))}"):
+    with pytest.raises(UsageError, match=f"{next(iter(options))}="):
         medclf.rois("scans", **options)
 
 

@@ -109,7 +109,7 @@ def test_mixed_rates_share_a_band_and_do_not_show(tmp_path):
     assert recipe["settings"]["band"] == [50, 1800]
     difference = decibels(pictures["wide_001"]) - decibels(pictures["narrow_001"])
     assert np.abs(difference[:, 4:-4]).max() < 0.5
-    with pytest.raises(InputError, match=r"narrow\.wav: its rate of 4,000 Hz .* --band 50,1800"):
+    with pytest.raises(InputError, match=r"narrow\.wav: its rate of 4,000 Hz .* band= 50,1800"):
         drawn("in", band="50,2500")
 
 
@@ -354,7 +354,7 @@ def test_workers_change_nothing(icbhi):
     ],
 )
 def test_a_wrong_option_is_named(tmp_path, options):
-    with pytest.raises(UsageError, match=f"--{next(iter(options))}"):
+    with pytest.raises(UsageError, match=f"{next(iter(options))}="):
         scalogram(save(tmp_path, "a.wav"), **options)
 
 

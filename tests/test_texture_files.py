@@ -84,7 +84,7 @@ def test_sizes_mix_in_one_folder_and_keep_their_order():
 def test_unsigned_16_bit_pixels_need_a_window():
     save("rois/offset.png", (HU + 1024).astype(np.uint16))
     save("rois/plain.png", GREY)
-    with pytest.raises(medclf.InputError, match=r"offset\.png.*--window"):
+    with pytest.raises(medclf.InputError, match=r"offset\.png.*window="):
         table()
     assert np.array_equal(values(table(window="624,1400")), expected(GREY, "8-bit")[[0, 0]])
 
@@ -184,14 +184,15 @@ def test_a_model_of_masked_regions_asks_for_masks(tmp_path):
         save(f"rois/case{number}.png", np.where(DISC, GREY, GREY // 3) + np.uint8(number))
         save(f"masks/case{number}.png", np.where(DISC, 1, 2).astype(np.uint8))
     model = medclf.train(medclf.features("rois", mask="masks"), model="knn").path
-    with pytest.raises(medclf.InputError, match="--mask"):
+    with pytest.raises(medclf.InputError, match="mask="):
         medclf.predict(model, "rois")
     verdicts = medclf.predict(model, "rois", mask="masks").table
     assert verdicts["predicted"].to_list() == ["1", "2"] * 8
 
 
 def test_the_synthetic_patterns_can_be_learnt_but_not_perfectly(tmp_path):
-    patterns.run(tmp_path / "demo", jobs=1)
+    patterns.make(tmp_path / "demo", 0)
+    patterns.run(tmp_path / "demo", medclf)
     frame = pl.read_csv(tmp_path / "demo/features.csv")
     assert (len(frame), frame["label"].n_unique(), frame["patient"].n_unique()) == (360, 6, 36)
     result = json.loads((tmp_path / "demo/report/metrics.json").read_text())["results"][0]

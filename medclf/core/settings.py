@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, fields
+from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -151,5 +152,5 @@ def one_of(option: str, value: str, known: Iterable[str]) -> str:
 
 def check_count(option: str, value: object, low: int, high: int) -> None:
     """Refuse a value that is given and is no whole number in the range."""
-    if value is not None and not (isinstance(value, int) and low <= value <= high):
+    if value is not None and not (isinstance(value, Integral) and low <= int(value) <= high):
         raise UsageError(f"{option} is {value}; give a whole number from {low} to {high:,}.")

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from medclf.assess.settings import Sweep
 from medclf.assess.trials import Candidate
+from medclf.core.catalog import STEPS
 from medclf.core.errors import UsageError
 from medclf.learn.plan import Choice, Plan
 
@@ -23,6 +24,10 @@ def candidates_of(
         if not any(key in keys for keys in known.values()):
             has = "; ".join(f"{name} has {', '.join(keys)}" for name, keys in known.items())
             raise UsageError(f"There is no parameter '{key}': {has}.")
+    for opening in filter(None, (plan.entry.opens_with for plan in plans)):
+        if fixed_early := sweep.keys() & STEPS[opening].Settings.options():
+            key = min(fixed_early)
+            raise UsageError(f"'{key}' says how the input is read. Give one value, with --param.")
     found: dict[str, Candidate] = {}
     for plan in plans:
         own = known[plan.model]

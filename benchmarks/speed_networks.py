@@ -18,8 +18,9 @@ from torchvision.transforms import v2
 
 from medclf.core import allocator, events
 from medclf.deep.cache import shared_cache
-from medclf.deep.classifiers import Cnn, LightCnn, Transfer
+from medclf.deep.classifiers import Cnn, Transfer
 from medclf.deep.devices import pick_device
+from medclf.deep.light import LightCnn
 from medclf.learn.dfnn import Dfnn
 
 DEVICE = pick_device(None)

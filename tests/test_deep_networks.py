@@ -18,7 +18,8 @@ import timm  # noqa: E402
 import torchvision  # noqa: E402
 
 from medclf.deep import loop  # noqa: E402
-from medclf.deep.classifiers import Cnn, LightCnn, Transfer  # noqa: E402
+from medclf.deep.classifiers import Cnn, Transfer  # noqa: E402
+from medclf.deep.light import LightCnn  # noqa: E402
 from medclf.learn.dfnn import Dfnn  # noqa: E402
 
 ONE_CORE = Options(jobs=1)
@@ -197,7 +198,7 @@ def test_divergence_is_an_error_with_a_remedy(table):
         (Cnn(optimiser="lion"), "adamw"),
         (Cnn(size="64x"), "96x224"),
         (Cnn(size=8), "16 or more"),
-        (LightCnn(size=32), "48 or more"),
+        (LightCnn(size=32, plain=True), "48 or more"),
         (Cnn(kind="scalogram", augment="reflect"), "spoil a scalogram"),
         (Transfer(backbone="resnet_18"), "resnet18"),
         (Transfer(backbone="local-dir:somewhere"), "not a model of timm"),

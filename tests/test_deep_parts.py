@@ -11,9 +11,9 @@ from medclf.io.scalograms import COLOUR_MAPS, encode
 torch = pytest.importorskip("torch")
 
 from medclf.deep import augment, devices  # noqa: E402
-from medclf.deep.architectures import light_cnn  # noqa: E402
 from medclf.deep.cache import Cache, Decoder  # noqa: E402
 from medclf.deep.depthwise import speed_up_depthwise  # noqa: E402
+from medclf.deep.light import published_cnn  # noqa: E402
 from medclf.deep.pictures import KINDS, Pictures  # noqa: E402
 from medclf.deep.sampling import SAMPLINGS, epoch_batches  # noqa: E402
 from medclf.deep.training import Training  # noqa: E402
@@ -28,7 +28,7 @@ def noise(*shape):
 
 
 def test_light_cnn_has_the_published_size():
-    network = light_cnn((224, 224), 6, dropout=0.6)
+    network = published_cnn((224, 224), 6, dropout=0.6)
     convolutions = (75 + 1) * 64 + (576 + 1) * 64 + (576 + 1) * 96 + (864 + 1) * 96
     dense = 13825 * 256 + 257 * 128 + 129 * 64 + 65 * 32 + 33 * 16 + 17 * 8 + 9 * 6
     count = sum(parameter.numel() for parameter in network.parameters())

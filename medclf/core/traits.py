@@ -6,6 +6,10 @@ from typing import Any, NamedTuple
 
 from medclf.core.settings import BaseSettings
 
+# The kinds of picture whose pixels are levels under a colour map. The second is labelled by what
+# lies at its middle in time.
+SCALOGRAMS = ("scalogram", "centred-scalogram")
+
 
 class Metric(NamedTuple):
     """A score that a field has of its own."""
@@ -20,7 +24,7 @@ class Traits:
 
     methods: str = ""  # a sentence for the report, without its full stop
     metrics: Mapping[str, Metric] = field(default_factory=dict)
-    picture: str | None = None  # the kind of its pictures: photo, grey or scalogram
+    picture: str | None = None  # the kind of its pictures: photo, grey, or one of `SCALOGRAMS`
     window: tuple[float, float] | None = None  # through which it saw grey values
     patch_size: int | None = None  # the side of its pictures, where they may be cut from scans
     hides_paths: bool = False  # whether its inputs' paths may name patients

@@ -9,9 +9,6 @@ from torch import Tensor, nn
 from medclf.core.errors import UsageError
 
 CNN_DENSE = 128
-LIGHT_CONVOLUTIONS = ((64, 5), (64, 3), (96, 3), (96, 3))  # filters, side
-LIGHT_DENSE = (256, 128, 64, 32, 16, 8)
-LIGHT_DROPOUT = (1, 1 / 2, 1 / 4, 1 / 8, 0.0325 / 0.6, 0)  # as shares of the first, 0.6
 ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU}
 
 
@@ -68,7 +65,7 @@ def small_cnn(
     Unless `plain`, each convolution is batch-normalised, and the dense layer sees only the mean
     of each filter, since a texture is the same everywhere.
     """
-    _check_size(size, 2**depth)
+    check_size(size, 2**depth)
     widths = [3, *(width * 2**level for level in range(depth))]
     layers: list[nn.Module] = []
     for before, after in pairwise(widths):
@@ -81,26 +78,7 @@ def small_cnn(
     return ImageNetwork(nn.Sequential(*layers), CNN_DENSE, outputs, dropout=dropout)
 
 
-def light_cnn(size: tuple[int, int], outputs: int, *, dropout: float) -> ImageNetwork:
-    """The network of Shuvo et al. (arXiv 2009.04402); `dropout` is its first dense layer's."""
-    _check_size(size, 48)
-    layers: list[nn.Module] = []
-    (height, width), before = size, 3
-    for after, side in LIGHT_CONVOLUTIONS:
-        convolution = nn.Conv2d(before, after, side)
-        layers += [convolution, nn.ReLU(inplace=True), nn.BatchNorm2d(after), nn.MaxPool2d(2)]
-        height, width, before = (height - side + 1) // 2, (width - side + 1) // 2, after
-    layers.append(nn.Flatten())
-    sizes = pairwise([height * width * before, *LIGHT_DENSE])
-    for (before, after), share in zip(sizes, LIGHT_DROPOUT, strict=True):
-        dense = nn.Linear(before, after)
-        # torch's default start shrinks the signal sixfold in variance at each of these layers.
-        nn.init.kaiming_uniform_(dense.weight, a=0.5)
-        nn.init.constant_(dense.bias, 0.1)
-        layers += [dense, nn.ReLU(), nn.Dropout(dropout * share)]
-    return ImageNetwork(nn.Sequential(*layers), LIGHT_DENSE[-1], outputs)
-
-
-def _check_size(size: tuple[int, int], least: int) -> None:
+def check_size(size: tuple[int, int], least: int) -> None:
+    """Refuse pictures with a side under `least` pixels."""
     if min(size) < least:
         raise UsageError(f"The parameter size is {min(size)}; this network needs {least} or more.")

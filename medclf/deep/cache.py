@@ -13,6 +13,7 @@ from PIL import Image
 from medclf.core.errors import InputError, MedclfError
 from medclf.core.events import progress
 from medclf.core.parallel import parallel_map
+from medclf.core.traits import SCALOGRAMS
 from medclf.core.window import Window
 from medclf.io.images import read_photo
 from medclf.io.scalograms import read_levels
@@ -34,7 +35,7 @@ class Decoder:
         return (*self.size, 3 if self.kind == "photo" else 1)
 
     def __call__(self, path: Path | str) -> np.ndarray:
-        if self.kind == "scalogram":
+        if self.kind in SCALOGRAMS:
             image = Image.fromarray(read_levels(path))
         else:
             image = Image.fromarray(read_photo(Path(path), max(self.size), self.window))

@@ -14,7 +14,7 @@ from medclf.core.options import Options
 from medclf.core.parameters import SWITCH, Grid, Params, among, between, check_parameters, whole
 from medclf.core.window import Window, parse_window
 from medclf.deep import backbones
-from medclf.deep.architectures import light_cnn, small_cnn
+from medclf.deep.architectures import small_cnn
 from medclf.deep.augment import parse_augment
 from medclf.deep.cache import Decoder, shared_cache
 from medclf.deep.devices import running
@@ -26,8 +26,8 @@ from medclf.io.pictures import picture_kind
 Size = tuple[int, int]
 
 # What no study did, and so what every `paper` preset turns off.
-_UNADORNED = {"schedule": "fixed", "smoothing": 0.0, "clip": 0.0, "l2": 0.0, "views": 1}
-_UNADORNED |= {"constancy": False, "finer": False, "sampling": "none"}
+UNADORNED = {"schedule": "fixed", "smoothing": 0.0, "clip": 0.0, "l2": 0.0, "views": 1}
+UNADORNED |= {"constancy": False, "finer": False, "sampling": "none"}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -134,7 +134,7 @@ class Cnn(ImageClassifier):
     dropout: float = 0.3
 
     presets: ClassVar[dict[str, Params]] = {
-        "paper": _UNADORNED
+        "paper": UNADORNED
         | {"plain": True, "optimiser": "adadelta", "rate": 1.0, "augment": "shear+scale+mirror"}
     }
 
@@ -157,31 +157,6 @@ class Cnn(ImageClassifier):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class LightCnn(ImageClassifier):
-    """The light network for lung-sound scalograms (Shuvo et al. 2020), trained from scratch."""
-
-    batch: int = 16
-    rate: float = 5e-4
-    dropout: float = 0.2
-    clip: float = 1.0
-
-    presets: ClassVar[dict[str, Params]] = {
-        "paper": _UNADORNED
-        | {"optimiser": "adam", "rate": 1e-5, "batch": 6, "sampling": "batches", "dropout": 0.6}
-        | {"augment": "colourmap", "size": 224}
-    }
-
-    def _usual_size(self, paths: Sequence[str]) -> Size:
-        return 224, 224
-
-    def _epoch_rule(self) -> tuple[float, int, int]:
-        return 400, 5, 30
-
-    def _layers(self, *, fresh: bool) -> nn.Module:
-        return light_cnn(self.decoder.size, len(self.outputs_), dropout=self.dropout)
-
-
-@dataclass(kw_only=True, repr=False, eq=False)
 class Transfer(ImageClassifier):
     """A published network under a new last layer: frozen, fine-tuned or from scratch."""
 
@@ -199,7 +174,7 @@ class Transfer(ImageClassifier):
 
     private_params: ClassVar[tuple[str, ...]] = ("weights",)
     presets: ClassVar[dict[str, Params]] = {
-        "paper": _UNADORNED
+        "paper": UNADORNED
         | {"backbone": "alexnet", "size": 227, "start_size": 1.0, "augment": "rotate+reflect"}
         | {"frozen": 0.0, "depth_pace": 1.0, "head_pace": 1.0, "sampling": "over"}
         | {"optimiser": "sgd", "batch": 128, "epochs": 25, "rate": 1e-3, "step": 5, "l2": 0.01},

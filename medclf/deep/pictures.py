@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from medclf.core.errors import UsageError
+from medclf.core.traits import SCALOGRAMS
 from medclf.deep.augment import TRAINING_MAPS, as_resampled, augment, colour_constancy, coloured
 from medclf.deep.backbones import takes_one_size, usual_side
 from medclf.deep.cache import CHUNK, Cache, Decoder
@@ -38,6 +39,7 @@ def _as_is(x: Tensor) -> Tensor:
     return x
 
 
+_MOVES_ROWS = ("rotate", "reflect", "shear", "scale", "translate")
 KINDS = {
     "photo": PictureKind(
         "rotate+reflect+scale+stretch+translate+colour+vignette",
@@ -52,8 +54,10 @@ KINDS = {
     "scalogram": PictureKind(
         "roll+stretch+level+mask",
         (_as_is, lambda x: x.roll(x.shape[3] // 2, 3)),
-        forbidden=("rotate", "reflect", "shear", "scale", "translate"),
+        forbidden=_MOVES_ROWS,
     ),
+    # The label is that of the middle in time, so the picture may be shifted only a little.
+    "centred-scalogram": PictureKind("roll:0.05+stretch+level+mask", (_as_is,), _MOVES_ROWS),
 }
 
 
@@ -62,7 +66,7 @@ def transfer_size(backbone: str, kind: str, paths: Sequence[str]) -> tuple[int, 
     side = usual_side(backbone)
     if kind == "photo" or takes_one_size(backbone):
         return side, side
-    if kind == "scalogram":
+    if kind in SCALOGRAMS:
         return SCALOGRAM_SIZE
     # Enlarging a small patch more than twice costs time and adds nothing.
     sides = [max(grey.pixels.shape) for grey in sample(read_grey, paths)]

@@ -23,6 +23,8 @@ def upgrade(tree: Any, estimator: str = "") -> Any:
         estimator = tree.get("estimator", estimator)
     names = RENAMED.get(estimator, {})
     tree = {names.get(key, key): upgrade(branch, estimator) for key, branch in tree.items()}
+    if estimator == "light-cnn" and "fitted" in tree:  # it had only the published layers
+        tree["params"]["dict"]["plain"] = True
     if estimator in _DOUBLED_BRIER and "scores_" in tree:
         tree["scores_"] = [score / 2 for score in tree["scores_"]]
     return tree

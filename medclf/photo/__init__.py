@@ -16,11 +16,11 @@ STEPS = {
     ),
 }
 MODELS = {
-    name: Entry(f"medclf.deep.classifiers:{target}", summary, "pictures", takes_all_cores=True)
+    name: Entry(f"medclf.deep.{target}", summary, "pictures", takes_all_cores=True)
     for name, target, summary in (
-        ("cnn", "Cnn", "convolutional network"),
-        ("light-cnn", "LightCnn", "light convolutional network"),
-        ("transfer", "Transfer", "pretrained network, adapted"),
+        ("cnn", "classifiers:Cnn", "convolutional network"),
+        ("light-cnn", "light:LightCnn", "light convolutional network"),
+        ("transfer", "classifiers:Transfer", "pretrained network, adapted"),
     )
 }
 DEMOS = {"photos": Entry("medclf.photo.demo", "synthetic skin photos: a small network")}

@@ -16,6 +16,7 @@ from medclf.core.events import note, warn
 from medclf.core.fingerprints import fingerprints
 from medclf.core.options import Options
 from medclf.core.step import Run, Samples, Step
+from medclf.core.traits import SCALOGRAMS
 from medclf.core.window import DEFAULT_WINDOW, Unit
 from medclf.io.batch import Result, Task, run_batch
 from medclf.io.cells import Source
@@ -48,7 +49,7 @@ class Texture(Step[Settings, Images]):
             settings,
             window_unit="unknown" if is_foreign else "HU",
             masked=masked,
-            palette=picture == "scalogram",
+            palette=picture in SCALOGRAMS,
             roi_size=size if picture == "grey" and not masked else None,
         )
         if not any(SETS[name].needs_unit for name in settings.sets):
@@ -69,7 +70,7 @@ class Texture(Step[Settings, Images]):
 
     def apply(self, samples: Images, settings: Settings, run: Run) -> Samples:
         """A row for each image, or for each label of its mask."""
-        if samples.recipe.traits.picture == "scalogram" and not settings.palette:
+        if samples.recipe.traits.picture in SCALOGRAMS and not settings.palette:
             warn("This model measures the colours of scalograms, not their levels. Train it again.")
         if settings.masked and run.options.mask is None:
             raise InputError(

@@ -28,6 +28,7 @@ from medclf.learn.tuning import Tuned
 QUICK = {"forest": {"trees": 8}, "boosting": {"rounds": 8, "rate": 0.5}, "ann": {"epochs": 30}}
 NAMES = ["knn", "svm", "smo", "gmm", "ann", "id3", "c45", "logistic", "forest", "boosting"]
 CLASSIFIERS = {name: make_model(name, QUICK.get(name)) for name in NAMES} | {
+    "sparse": make_model("lasso"),
     "backprop": make_model("ann", {"solver": "backprop", "epochs": 15}),
     "tuned": Tuned(make_model("c45", {"confidence": 0.2}), fixed=("confidence",)),
     "auto": make_model("auto", {"models": "logistic,c45"}),

@@ -16,6 +16,7 @@ MODELS = _entries(
     id3=("id3:Id3", "ID3 decision tree"),
     c45=("c45:C45", "C4.5 decision tree"),
     logistic=("logistic:Logistic", "logistic regression"),
+    lasso=("lasso:Lasso", "logistic regression with an L1 penalty"),
     forest=("ensembles:Forest", "random forest"),
     boosting=("ensembles:Boosting", "gradient-boosted trees"),
     auto=("auto:Auto", "blend of models chosen on inner folds"),
@@ -29,9 +30,11 @@ REDUCERS = _entries(
     backward=("selection:Backward", "backward selection by BIC"),
     stepwise=("selection:Stepwise", "stepwise selection by BIC"),
     rfe=("elimination:Rfe", "recursive feature elimination"),
+    lasso=("lasso:LassoSelector", "selection by the lasso"),
 )
 PARTS = _entries(
     encoder=("encode:Encoder", "imputing, one-hot coding and scaling"),
+    lasso_selector=("lasso:LassoSelector", "stored by this name, as the model has its own"),
     tuned=("tuning:Tuned", "search on inner folds"),
     pipeline=("pipeline:Pipeline", "reducers, model, calibration and threshold"),
 )

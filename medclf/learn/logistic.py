@@ -11,8 +11,36 @@ from medclf.core.wording import aligned
 from medclf.learn.base import Classifier, Columns
 
 
+class Linear(Classifier):
+    """A softmax of one linear score a class, on the encoded columns."""
+
+    coef_: np.ndarray
+    intercept_: np.ndarray
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return softmax(self._encoded(X) @ self.coef_.T + self.intercept_, axis=1)
+
+    def describe(self) -> str:
+        """The coefficients, in the units of the table."""
+        return self._coefficients(np.ones(self.coef_.shape[1], bool))
+
+    def _coefficients(self, shown: np.ndarray) -> str:
+        slopes = self.coef_ / self.encoder_.scale_
+        table = np.vstack([self.intercept_ - slopes @ self.encoder_.offset_, slopes.T])
+        against_first = table[:, 1:] - table[:, :1]
+        rows = [
+            [name, *(f"{value:.5g}" for value in values)]
+            for name, values, wanted in zip(
+                ["intercept", *self.encoder_.names_], against_first, [True, *shown], strict=True
+            )
+            if wanted
+        ]
+        header = ["Column", *map(str, self.classes_[1:])]
+        return f"Log odds against {self.classes_[0]}, per unit:\n{aligned(header, rows)}"
+
+
 @dataclass(repr=False, eq=False)
-class Logistic(Classifier):
+class Logistic(Linear):
     """Multinomial logistic regression on standardised columns, with an L2 penalty of 1 / `C`.
 
     The penalty keeps the fit finite on collinear columns and separable classes.
@@ -36,20 +64,3 @@ class Logistic(Classifier):
             self.coef_[-scored:], self.intercept_[-scored:] = fitted.coef_, fitted.intercept_
         self.importances_ = self._by_column(np.linalg.norm(self.coef_, axis=0) * rows.std(axis=0))
         return self
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        return softmax(self._encoded(X) @ self.coef_.T + self.intercept_, axis=1)
-
-    def describe(self) -> str:
-        """The coefficients, in the units of the table."""
-        slopes = self.coef_ / self.encoder_.scale_
-        table = np.vstack([self.intercept_ - slopes @ self.encoder_.offset_, slopes.T])
-        against_first = table[:, 1:] - table[:, :1]
-        rows = [
-            [name, *(f"{value:.5g}" for value in values)]
-            for name, values in zip(
-                ["intercept", *self.encoder_.names_], against_first, strict=True
-            )
-        ]
-        header = ["Column", *map(str, self.classes_[1:])]
-        return f"Log odds against {self.classes_[0]}, per unit:\n{aligned(header, rows)}"

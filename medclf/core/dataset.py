@@ -29,10 +29,17 @@ def is_audited(column: str) -> bool:
 
 @dataclass(frozen=True)
 class Column:
-    """A predictor. A nominal one lists its `values`, and `X` holds indices into them."""
+    """A predictor. A nominal one lists its `values`, and `X` holds indices into them.
+
+    The other fields say how its cells were written. A model reads new tables by them.
+    """
 
     name: str
     values: tuple[str, ...] | None = None
+    unit: str | None = field(default=None, compare=False)  # "" if the table named none
+    decimal: str | None = field(default=None, compare=False)  # "." or ",", if the table showed it
+    thousands: str | None = field(default=None, compare=False)  # the mark, if cells had one
+    missing: tuple[str, ...] = field(default=(), compare=False)  # what --missing made a gap
 
 
 def numbered_columns(count: int) -> tuple[Column, ...]:

@@ -38,8 +38,8 @@ def unpack(tree: Any, arrays: Arrays) -> Any:
             return tuple(unpack(branches, arrays))
         case {"dict": dict(branches)}:
             return {key: unpack(branch, arrays) for key, branch in branches.items()}
-        case {"column": str(name), "values": values}:
-            return Column(name, None if values is None else tuple(values))
+        case {"column": str(name), **rest}:
+            return Column(name, **{k: tuple(v) if type(v) is list else v for k, v in rest.items()})
         case {"estimator": str(name), "params": params, "fitted": fitted}:
             estimator = _ENTRIES[name].load()(**unpack(params, arrays))
             for key, value in unpack(fitted, arrays).items():
@@ -73,7 +73,7 @@ def _pack(value: Any, arrays: Arrays) -> Any:
         case dict() if all(isinstance(key, str) for key in value):
             return {"dict": {key: _pack(item, arrays) for key, item in value.items()}}
         case Column():
-            return {"column": value.name, "values": value.values}
+            return {"column" if key == "name" else key: item for key, item in vars(value).items()}
     kind = f"{type(value).__module__}:{type(value).__name__}"
     names = {entry.target: name for name, entry in _ENTRIES.items()}
     if kind not in names:

@@ -270,3 +270,27 @@ def test_other_families_of_backbone_train_and_explain(files, backbone):
     found = np.maximum(*model.looked_at(files[[0, 0]], ["plain", "spot"]))
     assert found.shape == (64, 96)
     assert found.min() < found.max() == 1
+
+
+def test_mixing_keeps_each_input_and_its_target_in_the_same_shares():
+    step = object.__new__(loop.Loop)
+    step.settings, step.classes, step.teacher = Cnn(mix=1.0), np.arange(4), None
+    inputs, targets = step._softened(torch.eye(4), torch.arange(4))
+    torch.testing.assert_close(inputs, targets)
+    assert 0.5 <= targets[0, 0] < 1
+
+
+def test_a_teacher_sees_only_the_training_patients_and_changes_the_student(files, monkeypatch):
+    seen, fit = [], Transfer.fit
+
+    def from_scratch(self, X, y, **context):
+        seen.extend(X)
+        return fit(self.set_params(pretrained=False, epochs=1), X, y, **context)
+
+    monkeypatch.setattr(Transfer, "fit", from_scratch)
+    alone = LightCnn(size=32, width=4, epochs=1, batch=8, validation=0.25)
+    taught = clone(alone).set_params(teacher="test_resnet")
+    for model in (alone, taught):
+        model.fit(files[TRAIN], Y[TRAIN], options=ONE_CORE)
+    assert len(seen) == 36
+    assert not same_weights(alone, taught)

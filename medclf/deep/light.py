@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from medclf.core.errors import UsageError
 from medclf.core.parameters import SWITCH, Params, whole
 from medclf.deep.architectures import ImageNetwork, check_size
-from medclf.deep.classifiers import UNADORNED, ImageClassifier, Size
+from medclf.deep.classifiers import UNADORNED, ImageClassifier, Size, Transfer
 
 STAGES = (1, 2, 3)  # the filters of each, as multiples of `width`
 PUBLISHED_CONVOLUTIONS = ((64, 5), (64, 3), (96, 3), (96, 3))  # filters, side
@@ -93,6 +93,7 @@ class LightCnn(ImageClassifier):
 
     plain: Annotated[bool, SWITCH] = False
     width: Annotated[int, whole(4, 128)] = 32
+    teacher: str | None = None  # a backbone, which is adapted as by `transfer` and then imitated
     batch: int = 64
     rate: float = 3e-3
     dropout: float = 0.2
@@ -109,6 +110,17 @@ class LightCnn(ImageClassifier):
 
     def _epoch_rule(self) -> tuple[float, int, int]:
         return (400, 5, 30) if self.plain else (1500, 5, 60)
+
+    def _teacher(self) -> Transfer | None:
+        if self.teacher is None:
+            return None
+        shared = ("window", "augment", "constancy", "sampling", "precision", "random_state")
+        return Transfer(
+            backbone=self.teacher,
+            kind=self.kind_,
+            size="{}x{}".format(*self.size_),
+            **{name: getattr(self, name) for name in shared},
+        )
 
     def _layers(self, *, fresh: bool) -> nn.Module:
         if self.plain and self.width != LightCnn.width:

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, one_hot
 
 from medclf.core.errors import MedclfError
 from medclf.core.events import note, progress
@@ -18,6 +18,7 @@ from medclf.deep.sampling import epoch_batches
 from medclf.deep.training import OPTIMISERS, Training
 
 BATCH_NORM_SAMPLES = 512
+TEACHER_SHARE = 0.5  # of the target; the rest is the label
 _BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
 
 
@@ -53,6 +54,7 @@ class Loop:
     settings: Training
     epochs: int
     rate_factors: dict[str, float]  # of the learning rate, by parameter; 1 if not listed
+    teacher: nn.Module | None = None  # a trained network with the same outputs, to distil from
 
     def __post_init__(self) -> None:
         self.device = self.samples.device
@@ -135,6 +137,8 @@ class Loop:
     def _step(self, inputs: Tensor, targets: Tensor, learning_rate: float) -> Tensor:
         settings = self.settings
         with precision(self.device, mixed=settings.precision == "mixed"):
+            if settings.mix or self.teacher:
+                inputs, targets = self._softened(inputs, targets)
             outputs = self.network(inputs).float()
         cross_entropy(outputs, targets, label_smoothing=settings.smoothing).backward()
         if settings.l1:
@@ -148,6 +152,21 @@ class Loop:
         self.optimiser.step()
         self.optimiser.zero_grad()
         return outputs.detach()
+
+    @torch.no_grad()
+    def _softened(self, inputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """A batch after mixup (Zhang et al. 2018), with targets that the teacher has softened.
+
+        Each input keeps the larger share of itself, so the history can score it by its own label.
+        """
+        targets = one_hot(labels, len(self.classes)).float()
+        if mix := self.settings.mix:
+            share = float(torch.distributions.Beta(mix, mix).sample())
+            share = min(share, 1 - share)
+            inputs, targets = (x.lerp(x.roll(1, 0), share) for x in (inputs, targets))
+        if self.teacher:
+            targets = targets.lerp(self.teacher(inputs).float().softmax(1), TEACHER_SHARE)
+        return inputs, targets
 
     def _update_batch_norm(self, epoch: int) -> None:
         """Measure the statistics of batch normalisation anew, on samples as they are predicted.

@@ -55,6 +55,10 @@ class Network(ClassifierMixin, Estimator, Training):
         """Freeze what is not to be trained; give the learning rate's factors that are not 1."""
         return {}
 
+    def _teacher(self) -> Any:
+        """An untrained classifier of the same inputs, which is fitted first and then imitated."""
+        return None
+
     def _threads(self) -> int:
         return core_count(self._options.jobs)
 
@@ -86,6 +90,10 @@ class Network(ClassifierMixin, Estimator, Training):
         trained, set_aside = self._split(targets, groups)
         scale, least, most = self._epoch_rule()
         device = pick_device(self._options.device)
+        if teacher := self._teacher():
+            teacher.fit(
+                np.asarray(X)[trained], targets[trained], options=self._options, workdir=workdir
+            )
         with running(self._threads()):
             torch.manual_seed(self.random_state)
             network = _placed(self._layers(fresh=True), device)
@@ -100,6 +108,7 @@ class Network(ClassifierMixin, Estimator, Training):
                 settings=self,
                 epochs=self.epochs or min(max(round(scale / len(y) ** 0.5), least), most),
                 rate_factors=self._paces(network),
+                teacher=teacher._network() if teacher else None,
             )
             loop.run(self._checkpoints(workdir, loop) if workdir else None)
             with FlopCounterMode(display=False) as counter, torch.no_grad():

@@ -44,6 +44,8 @@ class Training:
     l2: Annotated[float, between(0, 1000)] = 0.05
     dropout: Annotated[float, between(0, 0.95)] = 0.0
     smoothing: Annotated[float, between(0, 0.95)] = 0.0
+    # Blend each input and its label with another's, by a share from Beta(mix, mix).
+    mix: Annotated[float, between(0, 10)] = 0.0
     clip: Annotated[float, between(0, 1000)] = 0.0  # the longest gradient; 0 for no limit
     sampling: Annotated[str, optional(among(*SAMPLINGS))] = "root"
     # The share of the training patients set aside.

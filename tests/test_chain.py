@@ -2,14 +2,16 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
 import pytest
-from samples import clinic, roi, rois, rows_of, saved, shell
+from samples import MEDCLF, clinic, roi, rois, rows_of, saved, shell
 
 import medclf
 from medclf.cli.terminal import harmless
@@ -40,6 +42,60 @@ def test_a_named_input_leaves_the_pipe_alone_and_a_dash_reads_it(tmp_path):
     )
     out = shell(script + "; medclf describe </dev/null", tmp_path).stdout
     assert "\nkept\n" in out and out.count("Table: 90 rows, 4 predictors") == 3
+
+
+def test_a_path_in_a_file_is_read_as_from_a_pipe_but_a_loops_list_is_not(tmp_path):
+    saved(clinic(), tmp_path / "features.csv"), saved(clinic(10), tmp_path / "new.csv")
+    script = (
+        "echo new.csv > path.txt; medclf describe < path.txt; "
+        "while read -r line; do medclf describe; done < path.txt; medclf describe < new.csv"
+    )
+    done = shell(script, tmp_path)
+    assert re.findall(r"Table: (\d+) rows", done.stdout) == ["30", "90"]
+    assert done.returncode == 1 and "give - as the input" in done.stderr
+
+
+def test_lists_add_up_and_a_share_of_one_keeps_all(medclf_cli):
+    saved(clinic(), "t.csv")
+    medclf_cli("reduce", "t.csv", "--ignore", "sex", "--ignore", "noise", "--components", "1.0")
+    assert pl.read_csv("reduced.csv").select("^PC.*$").width == 2
+
+
+def test_every_earlier_model_and_prediction_is_kept(medclf_cli):
+    saved(clinic(), "t.csv")
+    for model in ("knn", "c45", "logistic"):
+        medclf_cli("train", "t.csv", "--model", model)
+        medclf_cli("predict", "model.medclf", "t.csv")
+    medclf_cli("train", "t.csv", "--model", "logistic")
+    for pattern in ("model*.medclf", "predictions*.csv"):
+        assert len({file.read_bytes() for file in Path().glob(pattern)}) == 3
+    assert len(list(Path().glob("model*.medclf"))) == 3
+    assert "c45" in medclf_cli("describe", "model.previous.medclf").out
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "features rois -o rois/dark/p0/roi0.png",
+        "features list.csv -o rois/dark/p0/roi0.png",
+        "train history.csv --model ann",
+    ],
+)
+def test_force_spares_inputs(medclf_cli, line):
+    rois("rois"), saved(clinic(), "history.csv")
+    Path("list.csv").write_text("path,label\nrois/dark/p0/roi0.png,dark\n")
+    before = {file: file.read_bytes() for file in Path().rglob("*.*")}
+    assert "input" in medclf_cli(*line.split(), "--force", code=1).err
+    assert before == {file: file.read_bytes() for file in Path().rglob("*.*")}
+
+
+@pytest.mark.parametrize("ours", [True, False])
+def test_a_file_in_the_way_is_found_before_the_work(medclf_cli, ours):
+    saved(clinic(), "t.csv")
+    medclf_cli("evaluate", "t.csv", "--model", "knn") if ours else Path("report").mkdir()
+    Path("report/report.html").write_text("edited")
+    Path("t.csv").write_text("")  # would be an error of its own, if it were read
+    assert "report.html exists" in medclf_cli("evaluate", "t.csv", code=1).err
 
 
 def test_predict_starts_from_raw_files_with_the_frozen_settings(medclf_cli):
@@ -87,6 +143,9 @@ def test_odd_labels_stay_text(medclf_cli):
         ("train t.csv --model tree", 2, "Choose from: knn, svm"),
         ("train t.csv --model knn --param depth=3", 2, "no parameter 'depth'"),
         ("train t.csv --param C", 2, "KEY=VALUE"),
+        ("train t.csv --param C=1 --param C=2", 2, "gives C twice"),
+        ("train t.csv --positive ill --positive healthy", 2, "takes one value"),
+        ("train t.csv -o a.medclf -o b.medclf", 2, "takes one value"),
         ("train t.csv --jobs 0", 2, "--jobs is 0"),
         ("features t.csv --set classic,audio", 2, "cannot combine"),
         ("features t.csv --task cycle", 2, "does not apply"),
@@ -136,7 +195,7 @@ def test_describe_reads_every_output(medclf_cli):
 
 
 def test_help_loads_no_heavy_library():
-    code = "import sys, medclf.cli.main as m; m.build_app(); print(*sys.modules)"
+    code = "import sys, medclf.cli.main as m; m.build_app(flags=False); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "polars", "sklearn", "numba", "rich"} & set(loaded)
 
@@ -151,12 +210,15 @@ def test_version_and_completion(tmp_path):
 def test_a_terminal_gets_a_progress_bar_and_colour_unless_refused(tmp_path, no_colour, coloured):
     Path(rois(tmp_path / "rois") / "dark/bad.png").write_bytes(b"")
     screen, terminal = os.openpty()
-    environment = {"NO_COLOR": no_colour, "TERM": "xterm", "PATH": os.environ["PATH"]}
-    shell("medclf features rois", tmp_path, capture_output=False, stderr=terminal, env=environment)
-    os.close(terminal)
-    shown = os.read(screen, 1 << 16).decode()
+    environment = {**os.environ, "NO_COLOR": no_colour, "TERM": "xterm"}
+    line, shown = [MEDCLF, "features", "rois"], b""
+    with subprocess.Popen(line, cwd=tmp_path, stderr=terminal, env=environment):
+        os.close(terminal)
+        with suppress(OSError):  # how a terminal says that the program has ended
+            while part := os.read(screen, 1 << 16):
+                shown += part
     os.close(screen)
-    assert "/17" in shown and ("\x1b[31m" in shown) == coloured
+    assert b"/17" in shown and (b"\x1b[31m" in shown) == coloured
 
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):

@@ -44,10 +44,10 @@ def test_examples_run(tmp_path, script):
     assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
 
 
-def test_the_whole_demo_runs_and_spares_other_folders(medclf_cli):
+def test_the_whole_demo_runs_and_spares_edited_files(medclf_cli):
     ran = medclf_cli("demo")
     assert ran.out == "demo\n" and ran.err.count("Balanced accuracy") == 5
     for name in ("patterns", "scans", "sounds", "exams", "table"):
         assert list(Path("demo", name).glob("*.medclf")), name
-    Path("mine/table").mkdir(parents=True)
-    assert "is no demo" in medclf_cli("demo", "mine", code=1).err
+    Path("demo/table/cytology.csv").write_text("edited")
+    assert "cytology.csv exists" in medclf_cli("demo", code=1).err

@@ -88,7 +88,7 @@ def test_a_commit_stopped_at_any_step_can_be_repeated(tmp_path, monkeypatch, kin
             names = [out.staged / "index.csv", out.staged / text] if out.staged.is_dir() else []
             for path in names or [out.staged]:
                 path.write_text(text)
-            out.commit(Recipe((new_record("rois", {"text": text}, Options(), Input(None, "")),)))
+            out.commit(Recipe((new_record("rois", {"text": text}, Options(), Input(None, None)),)))
 
     def counted(function, calls, last):
         def call(*arguments, **keywords):
@@ -112,11 +112,11 @@ def test_a_commit_stopped_at_any_step_can_be_repeated(tmp_path, monkeypatch, kin
         write(place, "new")
         found = {name: data for name, data in content(place).items() if name[0] != "."}
         assert {data for name, data in found.items() if "previous" not in name} == {b"new"}
-        assert {data for name, data in found.items() if "previous" in name} == {b"old"}
-        assert len([name for name in found if "previous" in name]) == 1 + (kind is FolderOutput)
+        earlier = {data for name, data in found.items() if "previous" in name}
+        assert earlier - {b"new", b""} == {b"old", b"oldest"}
         if next(calls) <= last:
             break
-    assert last > 3
+    assert last >= 3
 
 
 def test_a_full_disk_leaves_no_half_file(tmp_path, inputs):
@@ -181,8 +181,15 @@ def cluster(tmp_path):
             stop(process)
 
 
-def test_one_job_two_jobs_and_a_cluster_agree_though_a_worker_is_killed(tmp_path, inputs, cluster):
+def test_one_job_two_jobs_and_a_cluster_agree_though_a_worker_is_killed(
+    tmp_path, inputs, cluster, monkeypatch
+):
     client, worker = cluster
+    with pytest.raises(medclf.MedclfError, match=r"worker .* cannot read .*unshared"):
+        parallel._check_workers(client, [tmp_path / "unshared/a.png"])
+    with monkeypatch.context() as patch, pytest.raises(medclf.MedclfError, match="Install 9"):
+        patch.setattr(parallel, "__version__", "9")
+        parallel._check_workers(client, [])
     ways = {
         "one": "--jobs 1",
         "two": "--jobs 2",

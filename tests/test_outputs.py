@@ -1,13 +1,17 @@
 import os
+import shutil
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from medclf.core.errors import InputError, MedclfError
 from medclf.core.options import Options
 from medclf.core.recipe import Input, Recipe
+from medclf.io import outputs
 from medclf.io.outputs import FileOutput, FolderOutput
-from medclf.io.recipes import new_record
+from medclf.io.recipes import new_record, read_recipe
 
 
 @pytest.fixture(autouse=True)
@@ -16,7 +20,7 @@ def _in_tmp(tmp_path, monkeypatch):
 
 
 def recipe(setting):
-    return Recipe((new_record("features", {"setting": setting}, Options(), Input(None, "")),))
+    return Recipe((new_record("features", {"setting": setting}, Options(), Input(None, None)),))
 
 
 def write_file(text, setting=1, force=False, inputs=()):
@@ -38,13 +42,13 @@ def files():
     return {str(p): p.read_text() for p in found if "recipe" not in p.name and p.name[0] != "."}
 
 
-def test_own_output_is_replaced_and_another_recipe_is_kept_one_generation():
+def test_own_output_is_replaced_and_another_recipe_is_kept():
     write_file("a")
-    write_file("b")
-    assert files() == {"out.csv": "b"}
+    write_file("a")
+    assert files() == {"out.csv": "a"}
     write_file("c", setting=2)
     write_file("d", setting=3)
-    assert files() == {"out.csv": "d", "out.previous.csv": "c"}
+    assert files() == {"out.csv": "d", "out.previous.csv": "c", "out.previous-1.csv": "a"}
 
 
 def test_an_edited_or_foreign_file_needs_force():
@@ -54,16 +58,18 @@ def test_an_edited_or_foreign_file_needs_force():
         write_file("b")
     assert files() == {"out.csv": "edited"}
     write_file("b", force=True)
-    assert files() == {"out.csv": "b"}
+    assert files() == {"out.csv": "b", "out.previous.csv": "edited"}
 
 
-@pytest.mark.parametrize("name", ["out.csv", "out.previous.csv"])
-def test_an_input_is_never_replaced(name):
+def test_an_input_is_never_replaced_or_renamed():
     write_file("a")
     write_file("b", setting=2)
+    Path("link.csv").symlink_to("out.csv")
     with pytest.raises(InputError, match="is an input"):
-        write_file("c", setting=3, force=True, inputs=[name])
-    assert files() == {"out.csv": "b", "out.previous.csv": "a"}
+        write_file("c", setting=3, force=True, inputs=["link.csv"])
+    Path("link.csv").unlink()
+    write_file("c", setting=3, inputs=["out.previous.csv"])
+    assert files() == {"out.csv": "c", "out.previous.csv": "a", "out.previous-1.csv": "b"}
 
 
 def test_a_failure_leaves_the_old_output_and_nothing_else():
@@ -108,4 +114,49 @@ def test_a_users_file_in_the_way_needs_force():
         write_folder("a.png")
     assert files() == {"out/a.png": "edited", "out/b.png": "b.png 1"}
     write_folder("a.png", force=True)
-    assert files() == {"out/a.png": "a.png 1"}
+    kept = {"out.previous/a.png": "edited", "out.previous/b.png": "b.png 1"}
+    assert files() == {"out/a.png": "a.png 1", **kept}
+
+
+def test_a_full_disk_is_named_whatever_the_library_raises(monkeypatch):
+    monkeypatch.setattr(outputs, "FULL_BELOW_BYTES", float("inf"))
+    with pytest.raises(MedclfError, match="disk is full"), FileOutput("out.csv", force=False):
+        raise RuntimeError("iostream error")
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_sequence_of_runs_and_kills_loses_a_result(monkeypatch, seed):
+    rng, finished = np.random.default_rng(seed), set()
+
+    def mortal(function):
+        def call(*arguments, **keywords):
+            if rng.random() < 0.06:
+                raise Killed
+            return function(*arguments, **keywords)
+
+        return call
+
+    for number in range(25):
+        setting, force = int(rng.integers(6)), bool(rng.random() < 0.5)
+        mine = Path(rng.choice(["out.csv", "out/a.png", "out/notes.txt", "out.previous.csv"]))
+        if rng.random() < 0.3 and mine.parent.exists():
+            finished.discard(mine.read_text() if mine.exists() else None)
+            mine.write_text(f"mine {number}")
+            finished.add(f"mine {number}")
+        with monkeypatch.context() as patch, suppress(Killed, InputError):
+            for owner, name in (Path, "rename"), (Path, "replace"), (shutil, "move"):
+                patch.setattr(owner, name, mortal(getattr(owner, name)))
+            if rng.random() < 0.5:
+                write_file(f"file {setting}", setting, force)
+                finished.add(f"file {setting}")
+            else:
+                write_folder("a.png", "b/c.png", setting=setting, force=force)
+                finished |= {f"a.png {setting}", f"b/c.png {setting}"}
+        assert finished <= set(files().values())
+        with suppress(InputError):  # a folder is whole, or is refused
+            if read_recipe(Path("out")):
+                assert Path("out/a.png").exists() and Path("out/b/c.png").exists()

@@ -11,22 +11,27 @@ LONGEST_LINE = 8192
 
 
 def piped() -> str | None:
-    """The path that the step before printed, or `None` when standard input is no pipe."""
+    """The path that the step before printed into a pipe or a file, if standard input is one.
+
+    A file that has been read from is someone else's, such as a loop's list or the shell's script.
+    """
     try:
-        if not stat.S_ISFIFO(os.fstat(sys.stdin.fileno()).st_mode):
-            return None
+        mode = os.fstat(descriptor := sys.stdin.fileno()).st_mode
+        is_unread_file = stat.S_ISREG(mode) and os.lseek(descriptor, 0, os.SEEK_CUR) == 0
     except (OSError, ValueError, AttributeError):  # closed, or replaced by a program
+        return None
+    if not (stat.S_ISFIFO(mode) or is_unread_file):
         return None
     line = os.fsdecode(sys.stdin.buffer.readline(LONGEST_LINE)).rstrip("\r\n")
     if not line:
         raise InputError(
-            "Nothing came through the pipe, so the step before has failed. If there is no such "
+            "Nothing came on standard input, so the step before has failed. If there is no such "
             "step, name the input."
         )
     if not os.path.exists(line):  # noqa: PTH110 (Path.exists raises on a long line)
         raise InputError(
-            f"The pipe gave '{line[:80]}', which is no path. For a table on standard input, give "
-            "- as the input."
+            f"Standard input gave '{line[:80]}', which is no path. If it holds a table, give - as "
+            "the input."
         )
     return line
 

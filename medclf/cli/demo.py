@@ -5,18 +5,16 @@ from typing import Annotated, Any
 
 import typer
 
+from medclf.cli.options import flag
 from medclf.commands import job
 from medclf.core.catalog import DEMOS
 
 
 def demo(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("demo"),
-    only: Annotated[
-        str | None, typer.Option(metavar="NAMES", help=f"Some of {', '.join(DEMOS)}.")
-    ] = None,
-    data_only: Annotated[
-        bool, typer.Option("--data-only", help="Write the data and run nothing.")
-    ] = False,
+    *,
+    only: str = flag("only", (), f"Some of {', '.join(DEMOS)}.", "NAMES"),
+    data_only: bool = flag("data_only", False, "Write the data and run nothing."),
     **options: Any,
 ) -> Any:
     """Make sample data and run the pipelines on it.

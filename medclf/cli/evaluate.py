@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from medclf.cli.chaining import input_of, piped
-from medclf.cli.options import Input, OutputPath
+from medclf.cli.options import Input, output_flag
 from medclf.commands import job
 
 
@@ -16,7 +16,8 @@ def evaluate(
         str | None,
         typer.Argument(metavar="[TEST]", show_default=False, help="A test set, after a model."),
     ] = None,
-    output: OutputPath = Path("report"),
+    *,
+    output: str = output_flag("report"),
     **options: Any,
 ) -> Any:
     """Score models on patients they have not seen, and write a report.

@@ -1,23 +1,20 @@
 """`medclf features`."""
 
-from pathlib import Path
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from medclf.cli.chaining import input_of
-from medclf.cli.options import Input, OutputPath
+from medclf.cli.options import Input, flag, output_flag
 from medclf.commands import job
 from medclf.core.catalog import steps_of
 
 _SETS = ", ".join(name for entry in steps_of("features") for name in entry.sets)
-Sets = Annotated[str, typer.Option("--set", metavar="NAMES", help=f"Of {_SETS}.")]
 
 
 def features(
     source: Input = None,
-    output: OutputPath = Path("features.csv"),
-    sets: Sets = "classic",
+    *,
+    output: str = output_flag("features.csv"),
+    sets: str = flag("sets", ("classic",), f"Of {_SETS}.", "NAMES", flags=("--set",)),
     **options: Any,
 ) -> Any:
     """Measure images, recordings or exams into a table.

@@ -2,22 +2,19 @@
 
 import inspect
 import os
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
 import typer
 
 from medclf.cli.terminal import listening
 from medclf.commands import command_options
+from medclf.core.errors import UsageError, abridge
 from medclf.core.settings import About, Option
 
 Input = Annotated[
     str | None,
     typer.Argument(metavar="[INPUT]", show_default=False, help="Else the path that is piped in."),
-]
-OutputPath = Annotated[
-    Path, typer.Option("--output", "-o", metavar="PATH", help="Where to write the result.")
 ]
 _QUIET = Option(
     "quiet", "bool", False, About("Show only warnings and errors.", flags=("--quiet", "-q"))
@@ -27,37 +24,65 @@ _QUIET = Option(
 def command(function: Callable[..., Any]) -> Callable[..., None]:
     """Make a command of a function that takes its settings as `**options`; unset ones are `None`.
 
-    Its events are shown while it runs, and the path that it returns is printed.
+    Its own keyword-only parameters have an `Option` as their default. Its events are shown while
+    it runs, and the path that it returns is printed.
     """
+    own = inspect.signature(function).parameters.values()
+    options = [p.default for p in own if p.kind == p.KEYWORD_ONLY]
+    defaults = {option.name: option.default for option in options}
+    options += [*command_options(function.__name__).values(), _QUIET]
 
-    def run(*, quiet: bool | None, **arguments: Any) -> None:
-        with listening(quiet=bool(quiet)):
+    def run(**arguments: Any) -> None:
+        for option in options:
+            value = _once(option, arguments[option.name])
+            arguments[option.name] = defaults.get(option.name) if value is None else value
+        with listening(quiet=bool(arguments.pop("quiet"))):
             written = function(**arguments)
         if written is not None:
             typer.echo(os.fsencode(written))
 
-    own = [p for p in inspect.signature(function).parameters.values() if p.kind != p.VAR_KEYWORD]
-    parameters = [*own, *map(_parameter, (*command_options(function.__name__).values(), _QUIET))]
+    parameters = [*(p for p in own if p.kind == p.POSITIONAL_OR_KEYWORD), *map(_parameter, options)]
     vars(run)["__signature__"] = inspect.Signature(parameters)
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     run.__doc__ = function.__doc__
     return run
 
 
+def flag(name: str, default: Any, help: str, metavar: str | None = None, **about: Any) -> Any:
+    """The default of a command's own keyword. The other arguments are those of `About`."""
+    return Option(name, type(default).__name__, default, About(help, metavar, **about))
+
+
+def output_flag(usual: str) -> Any:
+    """The default of a command's keyword `output`."""
+    return flag("output", usual, "Where to write the result.", "PATH", flags=("--output", "-o"))
+
+
+def _once(option: Option, given: Any) -> Any:
+    """The value of a flag that may have been given several times: lists add up."""
+    if not isinstance(given, list) or option.about.repeats:
+        return given
+    if isinstance(default := option.default, tuple | Mapping) and set(map(type, default)) <= {str}:
+        return ",".join(given)
+    if len(set(given)) > 1:
+        raise UsageError(f"{option.flag} is given as {abridge(given)}; it takes one value.")
+    return given[0]
+
+
 def _parameter(option: Option) -> inspect.Parameter:
     about, default = option.about, option.default
     flags = list(about.flags or [option.flag])
-    kind: Any = {"int": int, "float": float, "bool": bool}.get(option.annotation.split()[0], str)
-    if about.repeats or about.parse:
-        kind = list[str] if about.repeats else str
-    elif kind is bool and default is None:
+    kinds = {} if about.parse else {"int": int, "float": float, "bool": bool}
+    kind: Any = kinds.get(option.annotation.split()[0], str)
+    if kind is bool and default is None:
         flags[0] += f"/--no-{flags[0][2:]}"
-    plain = ",".join(f"{n:g}" for n in default) if isinstance(default, tuple) else default
-    shown = about.shown or (plain if kind is not bool and plain != {} else None)
+    if isinstance(default, tuple):
+        default = ",".join(each if isinstance(each, str) else f"{each:g}" for each in default)
+    shown = about.shown or (default if kind is not bool and default != {} else None)
     text = about.help + (" Repeatable." if about.repeats else "")
     text += "" if shown in (None, "") else f"  [default: {shown}]"
-    flag = typer.Option(*flags, help=text, metavar=about.metavar, show_default=False)
-    annotation = Annotated[kind | None, flag]
+    told = typer.Option(*flags, help=text, metavar=about.metavar, show_default=False)
+    annotation = Annotated[(kind if kind is bool else list[kind]) | None, told]
     return inspect.Parameter(
         option.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )

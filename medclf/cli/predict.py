@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from medclf.cli.chaining import input_of
-from medclf.cli.options import Input, OutputPath
+from medclf.cli.options import Input, flag, output_flag
 from medclf.cli.terminal import harmless, present
 from medclf.commands import job
 
@@ -16,11 +16,11 @@ ROWS_SHOWN = 10
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", show_default=False)],
     source: Input = None,
-    output: OutputPath = Path("predictions.csv"),
-    explain: Annotated[
-        bool,
-        typer.Option("--explain", help="Give the tree's path, the rules met, or a saliency map."),
-    ] = False,
+    *,
+    output: str = output_flag("predictions.csv"),
+    explain: bool = flag(
+        "explain", False, "Give the tree's path, the rules met, or a saliency map."
+    ),
     **options: Any,
 ) -> Any:
     """Apply a model to new samples.

@@ -1,15 +1,16 @@
 """`medclf reduce`."""
 
-from pathlib import Path
 from typing import Any
 
 from medclf.cli.chaining import input_of
-from medclf.cli.options import Input, OutputPath
+from medclf.cli.options import Input, output_flag
 from medclf.cli.terminal import present
 from medclf.commands import job
 
 
-def reduce(source: Input = None, output: OutputPath = Path("reduced.csv"), **options: Any) -> Any:
+def reduce(
+    source: Input = None, *, output: str = output_flag("reduced.csv"), **options: Any
+) -> Any:
     """Project or select the columns of a table.
 
     Without INPUT or a pipe, reads features.csv. train and evaluate go back from the result to the

@@ -1,14 +1,13 @@
 """`medclf rois`."""
 
-from pathlib import Path
 from typing import Any
 
 from medclf.cli.chaining import input_of
-from medclf.cli.options import Input, OutputPath
+from medclf.cli.options import Input, output_flag
 from medclf.commands import job
 
 
-def rois(source: Input = None, output: OutputPath = Path("rois"), **options: Any) -> Any:
+def rois(source: Input = None, *, output: str = output_flag("rois"), **options: Any) -> Any:
     """Cut CT scans into tiles of lung, with an index and a contact sheet.
 
     INPUT is a DICOM series, a NIfTI volume, a slice image, or a folder of any of them.

@@ -1,14 +1,15 @@
 """`medclf scalogram`."""
 
-from pathlib import Path
 from typing import Any
 
 from medclf.cli.chaining import input_of
-from medclf.cli.options import Input, OutputPath
+from medclf.cli.options import Input, output_flag
 from medclf.commands import job
 
 
-def scalogram(source: Input = None, output: OutputPath = Path("scalograms"), **options: Any) -> Any:
+def scalogram(
+    source: Input = None, *, output: str = output_flag("scalograms"), **options: Any
+) -> Any:
     """Draw lung sounds as scalograms, a picture a segment.
 
     INPUT is ICBHI or SPRSound as downloaded, any folder of WAV, FLAC, OGG or MP3 with or without

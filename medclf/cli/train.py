@@ -1,14 +1,15 @@
 """`medclf train`."""
 
-from pathlib import Path
 from typing import Any
 
 from medclf.cli.chaining import input_of
-from medclf.cli.options import Input, OutputPath
+from medclf.cli.options import Input, output_flag
 from medclf.commands import job
 
 
-def train(source: Input = None, output: OutputPath = Path("model.medclf"), **options: Any) -> Any:
+def train(
+    source: Input = None, *, output: str = output_flag("model.medclf"), **options: Any
+) -> Any:
     """Fit a model to a table or to a collection of images.
 
     Without INPUT or a pipe, reads features.csv. Rows of a test split are left out.

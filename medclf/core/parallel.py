@@ -1,19 +1,23 @@
 """Running independent work on threads, processes or a Dask cluster."""
 
+import os
 import time
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from contextvars import ContextVar, copy_context
 from functools import partial
-from typing import TypeVar
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from medclf.core.allocator import allow_tuning, reuse_arrays
 from medclf.core.errors import MedclfError
+from medclf.core.version import __version__
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -51,16 +55,17 @@ def parallel_map(
     *,
     jobs: int | None = None,
     cluster: str | None = None,
+    files: Iterable[Path] = (),
 ) -> Iterator[Value]:
     """Yield `function(item)` for each item, in order.
 
     Each call has one BLAS thread, so no result depends on `jobs`. A call from inside
-    `function` runs in place.
+    `function` runs in place. A cluster's workers must be able to read `files`.
     """
     if _nested.get():
         yield from map(function, items)
     elif cluster:
-        yield from _on_cluster(function, items, cluster)
+        yield from _on_cluster(function, items, cluster, files)
     else:
         workers = min(core_count(jobs), len(items))
         with one_blas_thread():
@@ -145,7 +150,7 @@ def _on_processes(
 
 
 def _on_cluster(
-    function: Callable[[Item], Value], items: Sequence[Item], address: str
+    function: Callable[[Item], Value], items: Sequence[Item], address: str, files: Iterable[Path]
 ) -> Iterator[Value]:
     from joblib import Parallel, delayed, parallel_config
 
@@ -161,6 +166,7 @@ def _on_cluster(
             "Start `dask scheduler`, and `dask worker ADDRESS` on each machine."
         ) from error
     with client, parallel_config(backend="dask", client=client):
+        _check_workers(client, files)
         try:
             run = Parallel(n_jobs=-1, return_as="generator", pre_dispatch=f"{AHEAD} * n_jobs")
             yield from run(delayed(_call_elsewhere)(function, item) for item in items)
@@ -169,3 +175,23 @@ def _on_cluster(
                 "Several Dask workers died on the same task, most likely for lack of memory. "
                 "Give them more and run the command again; finished files are not done twice."
             ) from error
+
+
+def _check_workers(client: Any, files: Iterable[Path]) -> None:
+    """Refuse a worker that would compute otherwise, or would take good files for bad."""
+    versions = client.run(resolve_name, "medclf:__version__", on_error="return")
+    for worker, version in versions.items():
+        if version != __version__:
+            has = f"medclf {version}" if isinstance(version, str) else "no medclf"
+            raise MedclfError(f"The worker {worker} has {has}. Install {__version__} there.")
+    one_a_folder = list({file.parent: str(file) for file in files}.values())
+    for worker, missing in client.run(_first_unreadable, one_a_folder).items():
+        if missing:
+            raise MedclfError(
+                f"The worker {worker} cannot read {missing}. Every worker must see the input "
+                "files at the same path."
+            )
+
+
+def _first_unreadable(files: list[str]) -> str | None:
+    return next((file for file in files if not os.access(file, os.R_OK)), None)

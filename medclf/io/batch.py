@@ -91,10 +91,11 @@ def run_batch(
             call = partial(_packed, work, settings)
             parts = [[tasks[index] for index in chunk] for chunk in chunks]
             jobs, cluster = run.options.jobs, run.options.cluster
+            files = (file for index in todo for file in tasks[index].files)
             arriving = (
                 map(call, parts)
                 if in_place
-                else parallel_map(call, parts, jobs=jobs, cluster=cluster)
+                else parallel_map(call, parts, jobs=jobs, cluster=cluster, files=files)
             )
             coming, fresh = iter(chunks), dict[int, bytes | InputError]()
             with progress(title, len(keys)) as advance:

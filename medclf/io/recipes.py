@@ -16,6 +16,7 @@ from medclf.core.version import __version__
 
 FORMAT = 2
 FOLDER_RECIPE = "recipe.json"
+UNFINISHED = ".medclf-unfinished"  # in a folder whose files are being replaced one by one
 # The libraries whose versions bear on results, by import name. Those in use are recorded.
 LIBRARIES = {name: name for name in ("numpy", "numba", "scipy", "librosa", "torch", "timm")}
 LIBRARIES |= {"sklearn": "scikit-learn", "skimage": "scikit-image"}
@@ -71,6 +72,8 @@ def recipe_path(output: Path) -> Path:
 
 def read_recipe(output: Path) -> Recipe:
     """The recipe beside `output`, with absolute paths; an empty one when there is none."""
+    if output.is_dir() and (output / UNFINISHED).exists():
+        raise InputError(f"The command that wrote {output} was interrupted. Run it again.")
     path = recipe_path(output)
     if not path.is_file():
         return Recipe()

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from dataclasses import dataclass
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from medclf.core.options import PathLike
 from medclf.core.recipe import Recipe
 from medclf.core.settings import Keywords
 from medclf.io.cells import Held, Source, as_frame, read_cells, source_path
+from medclf.io.outputs import earlier_names
 from medclf.io.recipes import read_recipe
 
 
@@ -76,7 +78,7 @@ def hold(source: Any, keywords: Keywords) -> Source:
 
 
 def _unchanged(folder: Output) -> Path:
-    for path in (folder.path, folder.path.with_name(f"{folder.path.name}.previous")):
+    for path in (folder.path, *takewhile(Path.exists, earlier_names(folder.path, is_folder=True))):
         if read_recipe(path).same_work(folder.recipe):
             return path
     raise InputError(f"{folder.path} has been replaced since. Make it again, with its own -o.")

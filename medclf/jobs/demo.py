@@ -8,16 +8,16 @@ from types import SimpleNamespace
 from typing import Any
 
 from medclf.core.catalog import DEMOS
-from medclf.core.errors import InputError
 from medclf.core.events import note
 from medclf.core.lazy import load
 from medclf.core.options import Options, PathLike
-from medclf.core.recipe import Recipe
+from medclf.core.recipe import Input, Recipe
 from medclf.core.settings import names, one_of
 from medclf.core.wording import aligned
+from medclf.io.outputs import FolderOutput
+from medclf.io.recipes import new_record
 from medclf.io.results import Output
 
-MARK = ".medclf-demo"  # in a folder of sample data, which the demo may write again
 _JOBS = ("rois", "features", "scalogram", "thermo_rules", "train", "evaluate", "predict")
 
 
@@ -36,20 +36,15 @@ def demo(
     checked = Options.only(dict(options))
     chosen = [one_of("--only", name, DEMOS) for name in names(only)]
     chosen = chosen or [n for n, e in DEMOS.items() if find_spec(getattr(e.load(), "NEEDS", "sys"))]
-    places = {name: Path(folder) / name for name in chosen}
-    for place in places.values():
-        if place.exists() and not (place / MARK).exists() and not checked.force:
-            raise InputError(
-                f"{place} exists and is no demo. Name another folder, or give --force."
-            )
+    outputs = {name: FolderOutput(Path(folder, name), force=checked.force) for name in chosen}
     jobs = SimpleNamespace(**{name: partial(_run, name, **options) for name in _JOBS})
-    for name, place in places.items():
-        note(f"\n== {place}: {DEMOS[name].summary} ==")
-        place.mkdir(parents=True, exist_ok=True)
-        (place / MARK).touch()
+    for name, out in outputs.items():
+        note(f"\n== {out.path}: {DEMOS[name].summary} ==")
         module = DEMOS[name].load()
-        module.make(place, checked.seed)
-        if not data_only and (done := module.run(place, jobs)):
+        with out:
+            module.make(out.staged, checked.seed)
+            out.commit(Recipe((new_record("demo", {"only": name}, checked, Input(None, None)),)))
+        if not data_only and (done := module.run(out.path, jobs)):
             (report,) = done.reports
             scores = [[name, str(score)] for name, score in report.headlines.items()]
             note(f"\n{report.title}: {report.summary}")

@@ -22,7 +22,7 @@ from medclf.io.outputs import FolderOutput
 from medclf.io.recipes import as_json, new_record
 from medclf.io.results import Output, destination, hold
 from medclf.learn.plan import Choice, Fitting
-from medclf.report.folder import write_reports
+from medclf.report.folder import REPORT_FILES, write_reports
 from medclf.report.page import Report
 from medclf.study.datasets import in_views, set_aside
 from medclf.study.models import Model, is_trained, model_of
@@ -72,8 +72,10 @@ def evaluate(
     )
     saved = model_of(source, design.options) if trained else None
     _check_usage(choice, fitting, design, saved=trained, tested=test is not None)
-    place, inputs = destination(output, "report", source, test), map(source_path, (source, test))
-    with FolderOutput(place, force=design.options.force, inputs=inputs) as out, one_blas_thread():
+    place, inputs = destination(output, "report", source, test), [*map(source_path, (source, test))]
+    inputs += design.options.files().values()
+    out = FolderOutput(place, force=design.options.force, inputs=inputs, writes=REPORT_FILES)
+    with out, one_blas_thread():
         run = Run(design.options, out.work)
         if saved and test is not None:
             studies, recipe, heard = _tested(saved, test, design, run)

@@ -1,7 +1,6 @@
 """The `predict` job: a model and new samples to a table of verdicts."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -57,6 +56,8 @@ def predict(
     inputs = [trained.path, source_path(source), *options.files().values()]
     with FileOutput(place, force=options.force, inputs=inputs) as out:
         check_format(out.path)
+        pages = out.beside(f"{place.stem}-explained", FolderOutput) if step else None
+        by_level = {n: out.beside(f"{place.stem}_by_{n}{place.suffix}", FileOutput) for n in LEVELS}
         table = read_for(trained, source, Run(options, out.work, predicting=True))
         told, read = {"model": trained.digest, "explain": explain}, Input(table.path, table.digest)
         recipe = trained.recipe.without_paths().then(new_record("predict", told, options, read))
@@ -66,14 +67,13 @@ def predict(
             trained, table, found, (step.explain if step else _path) if explain else None
         )
         write_table(frame, out.staged)
-        if step:
-            pages = place.with_name(f"{place.stem}-explained")
-            with FolderOutput(pages, force=options.force, inputs=inputs) as folder:
-                step.draw(trained, table, folder.staged, found)
-                folder.commit(recipe)
-            note(f"The explanations are in {pages}.")
+        if step and pages:
+            with pages:
+                step.draw(trained, table, pages.staged, found)
+                pages.commit(recipe)
+            note(f"The explanations are in {pages.path}.")
         if LEVELS["recording"] in table.rows:
-            _write_pooled(trained, table, found, place, recipe, options)
+            _write_pooled(trained, table, found, by_level, recipe)
         return TableOutput(place, out.commit(recipe), frame)
 
 
@@ -125,9 +125,8 @@ def _write_pooled(
     model: Model,
     table: Table,
     found: dict[str, np.ndarray],
-    beside: Path,
+    outputs: dict[str, FileOutput],
     recipe: Recipe,
-    options: Options,
 ) -> None:
     """Write a verdict for each recording, and for each patient, beside those of the segments."""
     for level, column in LEVELS.items():
@@ -142,8 +141,7 @@ def _write_pooled(
             normal = normal_class(pipeline.classes_.tolist(), pipeline.positive_) if mixed else None
             pooled = pool_probabilities(found[target], units, normal=normal)
             parts.append(pl.DataFrame([pl.Series(level, names), *_verdicts(model, target, pooled)]))
-        place = beside.with_name(f"{beside.stem}_by_{level}{beside.suffix}")
-        with FileOutput(place, force=options.force) as out:
+        with outputs[level] as out:
             write_table(pl.concat(parts, how="diagonal"), out.staged)
             out.commit(recipe)
-        note(f"The verdict for each {level} is in {place}.")
+        note(f"The verdict for each {level} is in {out.path}.")

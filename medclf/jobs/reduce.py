@@ -1,7 +1,6 @@
 """The `reduce` job: a table to one of fewer columns."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -54,6 +53,7 @@ def reduce(
     reducer = make_reducer(method, settings.components, options.seed)
     with FileOutput(place, force=options.force, inputs=[source_path(source)]) as out:
         check_format(out.path)
+        plot = out.beside(f"{place.stem}.png", FileOutput) if settings.plot else None
         table = read_table(source, options)
         out.protect(path for record in table.recipe if (path := record.inputs["input"].path))
         with one_blas_thread():
@@ -66,8 +66,8 @@ def reduce(
         if not reducer.columns_out_:
             warn("No column tells the classes apart well enough to be kept.")
         recipe = recipe_after(table, source, "reduce", settings.record(), options)
-        if settings.plot:
-            _plot(reducer, reduced, table, recipe, out.path, options)
+        if plot:
+            _plot(reducer, reduced, table, recipe, plot)
         return Reduced(place, out.commit(recipe), frame, reducer)
 
 
@@ -86,13 +86,11 @@ def _fit(reducer: Any, table: Table, options: Options) -> set[Column]:
     return set(data.columns)
 
 
-def _plot(
-    reducer: Any, reduced: np.ndarray, table: Table, recipe: Recipe, beside: Path, options: Options
-) -> None:
+def _plot(reducer: Any, reduced: np.ndarray, table: Table, recipe: Recipe, out: FileOutput) -> None:
     from medclf.report.reduction import draw_reduction
 
     labels = table.labels.get_columns()[:1] or [pl.Series(["all"] * len(reduced))]
-    with FileOutput(beside.with_suffix(".png"), force=options.force) as out:
+    with out:
         draw_reduction(reducer, reduced, labels[0].fill_null("unlabelled").to_numpy(), out.staged)
         out.commit(recipe)
         note(f"The plot is {out.path}.")

@@ -10,7 +10,7 @@ from medclf.core.events import note
 from medclf.core.options import Options, PathLike
 from medclf.core.settings import one_of
 from medclf.io.cells import Source, source_path
-from medclf.io.outputs import FileOutput
+from medclf.io.outputs import FileOutput, named_after
 from medclf.io.results import destination, hold
 from medclf.io.tables import write_table
 from medclf.jobs.train import Trained, train
@@ -25,7 +25,8 @@ def thermo_rules(source: Source, *, output: PathLike | None = None, **keywords: 
     one_of("--model", mining.model, [name for name, e in MODELS.items() if e.opens_with == "exams"])
     params = {**fitting.params, **({} if mining.organ is None else {"organ": mining.organ})}
     place = destination(output, "rules.medclf", source)
-    if (listing := place.parent / "rules.csv") == place:
+    listing = place.with_name(named_after(place, "rules", "rules.csv"))
+    if listing == place:
         raise UsageError("rules.csv is written beside the model; give -o a name like rules.medclf.")
     with FileOutput(listing, force=Options.of(keywords).force, inputs=[source_path(source)]) as out:
         fit = vars(fitting) | {"model": mining.model, "params": params}

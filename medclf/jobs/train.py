@@ -3,7 +3,6 @@
 import html
 import shutil
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,9 +14,10 @@ from medclf.core.errors import InputError, UsageError
 from medclf.core.events import note, warn
 from medclf.core.options import Options, PathLike
 from medclf.core.parallel import one_blas_thread
+from medclf.core.recipe import Recipe
 from medclf.core.step import Run
 from medclf.io.cells import Source, source_path
-from medclf.io.outputs import FileOutput
+from medclf.io.outputs import FileOutput, FolderOutput, named_after
 from medclf.io.results import Output, destination, hold
 from medclf.io.tables import write_table
 from medclf.learn.plan import Choice, Fitting
@@ -59,6 +59,11 @@ def train(
         data = load_training(source, Run(options, out.work), plan)
         out.protect(data.inputs)
         plan = data.completed(plan)
+        name = named_after(place, "model", "history")
+        suffixes = (".csv", ".svg") if "epochs" in plan.parameter_names() else ()
+        curves = [out.beside(name + suffix, FileOutput) for suffix in suffixes]
+        keeps = plan.params.get("keep_checkpoints")
+        kept = out.beside(f"{place.stem}-checkpoints", FolderOutput) if keeps else None
         datasets = [_to_fit(dataset) for dataset in data.datasets]
         first, checkpoints = datasets[0], out.work / "checkpoints"
         with one_blas_thread():
@@ -77,12 +82,15 @@ def train(
         )
         save_model(trained, out.staged)
         _tell(trained)
-        if plan.params.get("keep_checkpoints") and checkpoints.exists():
-            _keep_checkpoints(checkpoints, out.path)
+        if kept and checkpoints.exists():
+            with kept:
+                shutil.copytree(checkpoints, kept.staged, dirs_exist_ok=True)
+                kept.commit(recipe)
+            note(f"The checkpoints are in {kept.path}.")
         recipe = out.commit(replace(recipe, training=TrainingRecord.of(datasets).to_json()))
         trained = replace(trained, digest=str(recipe.hash), beside=recipe)
     if history := getattr(trained.pipeline.model_, "history_", None):
-        _write_history(history, trained, options)
+        _write_history(history, trained.recipe, *curves)
     return Trained(place, recipe, trained, datasets)
 
 
@@ -116,22 +124,14 @@ def _tell(model: Model) -> None:
         note(KEEPS_ROWS)
 
 
-def _keep_checkpoints(checkpoints: Path, model: Path) -> None:
-    kept = model.with_name(f"{model.stem}-checkpoints")
-    shutil.copytree(checkpoints, kept, dirs_exist_ok=True)
-    note(f"The checkpoints are in {kept}.")
-
-
-def _write_history(history: dict[str, list[float]], model: Model, options: Options) -> None:
-    """Write `history.csv` and its curves beside the model."""
+def _write_history(
+    history: dict[str, list[float]], recipe: Recipe, table: FileOutput, curves: FileOutput
+) -> None:
     from medclf.report.learning import learning_curves
 
-    frame = pl.DataFrame(history).with_row_index("epoch", 1)
-    stem = "history" if model.path.stem == "model" else f"{model.path.stem}-history"
-    with FileOutput(model.path.with_name(f"{stem}.csv"), force=options.force) as out:
-        write_table(frame, out.staged)
-        out.commit(model.recipe)
-    with FileOutput(out.path.with_suffix(".svg"), force=options.force) as curves:
+    with table, curves:
+        write_table(pl.DataFrame(history).with_row_index("epoch", 1), table.staged)
         curves.staged.write_text(learning_curves(history), "utf-8")
-        curves.commit(model.recipe)
-    note(f"Loss and accuracy by epoch are in {out.path} and {curves.path}.")
+        table.commit(recipe)
+        curves.commit(recipe)
+    note(f"Loss and accuracy by epoch are in {table.path} and {curves.path}.")

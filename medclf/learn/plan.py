@@ -48,13 +48,18 @@ def _params(given: Mapping[str, object] | Sequence[str]) -> dict[str, object]:
     pairs = [text.partition("=") for text in given]
     if bad := ["".join(parts) for parts in pairs if not (parts[0] and parts[1])]:
         raise UsageError(f"--param takes KEY=VALUE, not '{bad[0]}'.")
-    return {key.strip().replace("-", "_"): parse_value(value) for key, _, value in pairs}
+    found: dict[str, object] = {}
+    for key, _, text in pairs:
+        if found.setdefault(key.strip().replace("-", "_"), value := parse_value(text)) != value:
+            raise UsageError(f"--param gives {key} twice. To try several values, use --sweep.")
+    return found
 
 
 def _count_or_share(given: str | float) -> float:
     if not isinstance(given, str):
         return given
-    return int(number) if (number := float(given)).is_integer() else number
+    number = float(given)  # 1 is a count, and 1.0 the share that keeps all
+    return int(number) if given.strip().isdecimal() or (number > 1 and number % 1 == 0) else number
 
 
 def _models(given: object) -> tuple[object, ...]:

@@ -15,6 +15,11 @@ from medclf.report.page import Report, write_page
 from medclf.report.records import level_predictions, sample_predictions, study_record
 from medclf.report.tables import cell_text
 
+REPORT_FILES = (
+    "report.html", "private.html", "metrics.json", "model.txt", "predictions.csv",
+    "predictions_by_*.csv", "figures/*.svg", "tables/*.csv",
+)  # fmt: skip
+
 
 def write_reports(reports: Sequence[Report], folder: Path, recipe: Recipe) -> Json:
     """Write all files, and return the content of `metrics.json`.

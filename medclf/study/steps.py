@@ -45,6 +45,7 @@ def run_step(
         place, force=options.force, inputs=inputs
     ) as out:
         samples = step.open(source, settings, options)
+        out.protect(samples.rows.get_column("path", default=()))
         settings, run = step.freeze(samples, settings, options), Run(options, out.work, out.staged)
         rows = in_order(step.apply(samples, settings, run).rows)
         if is_table:

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from medclf.core.catalog import STEPS
 from medclf.core.dataset import Dataset
 from medclf.core.errors import InputError
 from medclf.core.events import note
-from medclf.core.options import Options
+from medclf.core.options import Options, PathLike
 from medclf.core.recipe import Input, Recipe, Record
 from medclf.core.settings import Json
 from medclf.core.step import Run
@@ -33,7 +32,7 @@ class TrainingData:
     params: Mapping[str, object]  # of the model, as its opening step has frozen them
     options: Options  # as given, filled in from the steps before
     source: Source  # of `table`
-    inputs: list[Path]  # the files read, which no output may replace
+    inputs: list[PathLike]  # the files read, which no output may replace
 
     def completed(self, plan: Plan) -> Plan:
         """A plan with these reducers before its own, and these parameters."""
@@ -78,7 +77,7 @@ def load_training(source: Source, run: Run, plan: Plan) -> TrainingData:
         params=params,
         options=options,
         source=source,
-        inputs=[*inputs, *filter(None, [table.path])],
+        inputs=[*inputs, *filter(None, [table.path, *table.rows.get_column("path", default=())])],
     )
 
 

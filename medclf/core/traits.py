@@ -16,13 +16,16 @@ class Metric(NamedTuple):
 
     title: str
     score: Callable[[Any, int], Any]  # of a `metrics.Tally`, and the index of the normal class
+    meaning: str = ""  # a sentence for a reader who does not know it
 
 
 @dataclass(frozen=True, kw_only=True)
 class Traits:
     """All are optional."""
 
-    methods: str = ""  # a sentence for the report, without its full stop
+    methods: str = ""  # what was done, with the settings that applied; without a last full stop
+    subject: str = ""  # what the samples are, in a clinician's words, as "stretches of lung sound"
+    glossary: Mapping[str, str] = field(default_factory=dict)  # what its `meta_*` columns hold
     metrics: Mapping[str, Metric] = field(default_factory=dict)
     picture: str | None = None  # the kind of its pictures: photo, grey, or one of `SCALOGRAMS`
     window: tuple[float, float] | None = None  # through which it saw grey values

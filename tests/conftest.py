@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,6 +33,18 @@ def data():
     if not os.environ.get("MEDCLF_DATA"):
         pytest.skip("MEDCLF_DATA is not set")
     return Path(os.environ["MEDCLF_DATA"]).resolve()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """The system's Chromium, driven by Playwright. It can resolve no host."""
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    offline = ["--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server"]
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program, args=offline)
 
 
 @pytest.fixture

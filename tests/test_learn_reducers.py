@@ -54,6 +54,14 @@ def test_discriminants_of_a_wide_table_hold_on_new_rows():
     assert abs(np.mean(side == y[40:]) - 0.5) > 0.42
 
 
+@pytest.mark.parametrize("columns", [25, 60, 88, 98])
+def test_discriminants_hold_as_the_columns_near_the_rows(columns):
+    y = np.tile([0, 1], 550)
+    X = np.random.default_rng(0).normal(size=(1100, columns)) + 3.4 * y[:, None] / columns**0.5
+    side = Lda().fit(X[:100], y[:100]).transform(X[100:])[:, 0] > 0
+    assert abs(np.mean(side == y[100:]) - 0.5) > 0.41  # the best rule has 0.455
+
+
 def mixed_table(seed):
     """Correlated and heavy-tailed columns, a nominal one, a wild value, and three classes."""
     rng = np.random.default_rng(seed)

@@ -12,6 +12,7 @@ from medclf.learn.base import Columns, NeedsClasses, Reducer
 
 _SHARE = Rule(lambda value: isinstance(value, float) and 0 < value <= 1, "a share such as 0.95")
 _NEGLIGIBLE = 1e-4  # a standard deviation, in units of the columns' own, that counts as none
+_ENOUGH_ROWS = 10  # a column, to estimate the correlations within classes unshrunk
 
 
 class _Projection(Reducer):
@@ -94,8 +95,9 @@ class Svd(_Projection):
 class Lda(NeedsClasses, _Projection):
     """Fisher's linear discriminants, with unit variance within classes, as R's `MASS::lda`.
 
-    `shrinkage`, from 0 to 1, draws the correlations within classes towards 0. By default there is
-    none, unless there are too few rows to estimate them; then it is Ledoit and Wolf's (2004).
+    `shrinkage`, from 0 to 1, draws the correlations within classes towards 0. By default it is
+    Ledoit and Wolf's (2004) up to five rows a column, and fades to none at ten, where it no longer
+    gains anything.
     """
 
     components: float | None = None
@@ -126,11 +128,12 @@ class Lda(NeedsClasses, _Projection):
     def _shrinkage(self, within: np.ndarray, dof: int) -> float:
         if self.shrinkage is not None:
             return float(self.shrinkage)
-        if within.shape[1] <= dof:
+        need = min(2 - 2 * dof / (_ENOUGH_ROWS * within.shape[1]), 1)
+        if need <= 0:
             return 0.0
         from sklearn.covariance import ledoit_wolf_shrinkage
 
-        return max(float(ledoit_wolf_shrinkage(within, assume_centered=True)), 0.01)
+        return need * max(float(ledoit_wolf_shrinkage(within, assume_centered=True)), 0.01)
 
 
 def _std(centred: np.ndarray, dof: int) -> np.ndarray:

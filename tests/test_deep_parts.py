@@ -15,6 +15,7 @@ from medclf.deep.cache import Cache, Decoder  # noqa: E402
 from medclf.deep.depthwise import speed_up_depthwise  # noqa: E402
 from medclf.deep.light import published_cnn  # noqa: E402
 from medclf.deep.pictures import KINDS, Pictures  # noqa: E402
+from medclf.deep.pointwise import speed_up_pointwise  # noqa: E402
 from medclf.deep.sampling import SAMPLINGS, epoch_batches  # noqa: E402
 from medclf.deep.training import Training  # noqa: E402
 from medclf.io.pictures import picture_kind  # noqa: E402
@@ -50,6 +51,20 @@ def test_the_quick_depthwise_gradient_is_torchs(side, size, bias):
         for layer in (quick, plain)
     )
     torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize(("shape", "bias"), [((3, 5, 4, 6), True), ((1, 1, 1, 6), False)])
+def test_a_dense_layer_as_a_convolution_is_torchs(shape, bias):
+    plain = torch.nn.Sequential(torch.nn.Linear(6, 9, bias=bias), torch.nn.ReLU(inplace=True))
+    quick = copy.deepcopy(plain)
+    speed_up_pointwise(quick)
+    x = noise(*shape).transpose(1, 2).requires_grad_()
+    assert "Pointwise" in quick[0](x).grad_fn.name()
+    found, expected = (
+        (y := layer(x), *torch.autograd.grad(y.sin().sum(), [x, *layer.parameters()]))
+        for layer in (quick, plain)
+    )
+    torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -177,9 +192,10 @@ def test_the_cache_decodes_a_file_again_only_when_it_has_changed(tmp_path):
 def test_the_best_device_is_picked_and_a_missing_one_named(monkeypatch):
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     picked = [str(devices.pick_device(name)) for name in (None, "CUDA", "cuda:1", "cpu")]
     assert picked == ["cuda:0", "cuda:0", "cuda:1", "cpu"]
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)  # as with an old driver
     assert devices.pick_device(None).type == "mps"
     with pytest.raises(UsageError, match="It has: mps, cpu"):
         devices.pick_device("cuda")

@@ -2,12 +2,15 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
+from torch import nn
 
 from medclf.core.allocator import memory_kept
 from medclf.core.errors import MedclfError, UsageError
+from medclf.deep.depthwise import speed_up_depthwise
+from medclf.deep.pointwise import speed_up_pointwise
 
 # torch keeps its seed and its thread count per process, so networks take turns.
 _lock = threading.Lock()
@@ -15,12 +18,22 @@ _lock = threading.Lock()
 
 def pick_device(name: str | None) -> torch.device:
     """The device that `--device` names; without one, CUDA, else MPS, else the CPU."""
-    found = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    # A card is counted even where its driver is too old for torch to use it.
+    cards = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    found = [f"cuda:{index}" for index in range(cards)]
     found += ["mps"] * torch.backends.mps.is_available() + ["cpu"]
     wanted = {"auto": found[0], "cuda": "cuda:0"}.get(given := (name or "auto").lower(), given)
     if wanted not in found:
         raise UsageError(f"--device {name} is not on this machine. It has: {', '.join(found)}.")
     return torch.device(wanted)
+
+
+def placed(network: nn.Module, device: torch.device) -> nn.Module:
+    """The network on the device, with the layout and the kernels that are quickest there."""
+    if device.type == "cpu":
+        speed_up_depthwise(network)
+        speed_up_pointwise(network)
+    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -30,11 +43,13 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
 
 
-def precision(device: torch.device, *, mixed: bool) -> torch.autocast:
-    """A block in which products are in bfloat16, if that is allowed and faster."""
+def precision(device: torch.device, *, mixed: bool) -> AbstractContextManager[object]:
+    """A block in which products are in bfloat16 if that is allowed and faster, else in float32."""
     if mixed and has_bfloat16(device):
         return torch.autocast(device.type, torch.bfloat16)
-    return torch.autocast("cpu", enabled=False)
+    if device.type == "cuda":  # by default cuDNN rounds float32 to 10 bits
+        return torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
+    return nullcontext()
 
 
 @contextmanager

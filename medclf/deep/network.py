@@ -20,8 +20,7 @@ from medclf.core.options import Options
 from medclf.core.parallel import core_count
 from medclf.core.parameters import SWITCH, check_parameters
 from medclf.deep.checkpoints import Checkpoints
-from medclf.deep.depthwise import speed_up_depthwise
-from medclf.deep.devices import pick_device, running
+from medclf.deep.devices import pick_device, placed, running
 from medclf.deep.loop import Loop, Samples, in_passes
 from medclf.deep.training import Training
 
@@ -96,7 +95,7 @@ class Network(ClassifierMixin, Estimator, Training):
             )
         with running(self._threads()):
             torch.manual_seed(self.random_state)
-            network = _placed(self._layers(fresh=True), device)
+            network = placed(self._layers(fresh=True), device)
             samples = self._samples(X, device)
             loop = Loop(
                 network=network,
@@ -157,7 +156,7 @@ class Network(ClassifierMixin, Estimator, Training):
                     "The model's weights do not fit its layers: it is damaged, or was made with "
                     "another version of timm. Train it again."
                 ) from error
-            self._live = _placed(network, pick_device(self._options.device)).eval()
+            self._live = placed(network, pick_device(self._options.device)).eval()
         return self._live
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -192,9 +191,3 @@ class Network(ClassifierMixin, Estimator, Training):
 
     def __getstate__(self) -> dict[str, object]:
         return {key: value for key, value in super().__getstate__().items() if key != "_live"}
-
-
-def _placed(network: nn.Module, device: torch.device) -> nn.Module:
-    if device.type == "cpu":
-        speed_up_depthwise(network)
-    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

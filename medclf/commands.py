@@ -31,7 +31,7 @@ COMMANDS = {
         ("medclf.thermo.settings:Mining", _FITTING), (*Options.TABLE, *Options.RUNNING)
     ),
     "reduce": Command(("medclf.learn.plan:Reducing",), (*Options.TABLE, "seed", "jobs", "force")),
-    "train": Command((_CHOICE, _FITTING), (*_FILES, *Options.RUNNING)),
+    "train": Command((_CHOICE, _FITTING), (*_FILES, "weights", *Options.RUNNING)),
     "evaluate": Command(
         (_CHOICE, _FITTING, "medclf.assess.settings:Protocol", "medclf.assess.settings:Scrutiny"),
         _MEASURING,

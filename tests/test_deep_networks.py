@@ -1,3 +1,4 @@
+import itertools
 import json
 from contextlib import contextmanager
 
@@ -17,7 +18,7 @@ torch = pytest.importorskip("torch")
 import timm  # noqa: E402
 import torchvision  # noqa: E402
 
-from medclf.deep import loop  # noqa: E402
+from medclf.deep import forecast, loop  # noqa: E402
 from medclf.deep.classifiers import Cnn, Transfer  # noqa: E402
 from medclf.deep.light import LightCnn  # noqa: E402
 from medclf.learn.dfnn import Dfnn  # noqa: E402
@@ -174,6 +175,28 @@ def test_finer_labels_are_learned_and_summed(files):
     model = small_cnn(epochs=1).fit(files[:16], Y[:16], subclasses=finer[:16], options=ONE_CORE)
     assert model.outputs_.tolist() == [0, 0, 1]
     assert model.predict_proba(model.probe()).sum(axis=1) == pytest.approx([1])
+
+
+@pytest.mark.parametrize("sampling", ["root", "over", "under"])
+def test_probabilities_are_for_the_true_shares_however_classes_were_drawn(sampling):
+    X, y = np.ones((400, 1)), np.repeat(["common", "rare"], [360, 40])
+    model = Dfnn(hidden=2, epochs=20, optimiser="adam", rate=0.02, schedule="cosine", patience=0)
+    corrected, drawn = (
+        model.set_params(sampling=sampling, correct=correct).fit(X, y).predict_proba(X[:1])[0, 1]
+        for correct in (True, False)
+    )
+    assert corrected == pytest.approx(0.1, abs=0.02)
+    assert drawn == pytest.approx(0.25 if sampling == "root" else 0.5, abs=0.04)
+
+
+def test_a_long_training_says_early_how_long_it_will_take(table, monkeypatch, caplog):
+    caplog.set_level("INFO", "medclf")
+    model = Dfnn(hidden=2, epochs=30, batch=32, patience=0)
+    model.fit(table, Y)
+    assert "will take" not in caplog.text
+    monkeypatch.setattr(forecast, "monotonic", itertools.count(0, 2).__next__)  # 2 s a step
+    model.fit(table, Y)
+    assert caplog.messages == ["This training will take about 4 minutes."]
 
 
 @pytest.mark.parametrize("penalty", ["l1", "l2"])

@@ -40,7 +40,7 @@ def backbone_name(given: str) -> str:
     raise UsageError(
         f"The backbone '{given}' is not a model of timm, nor alexnet or shufflenet_v2. "
         + (f"Did you mean {' or '.join(near)}? " if near else "")
-        + "For a file of weights, name its architecture as backbone and the file as weights."
+        + "For a file of weights, name its architecture as backbone and the file as --weights."
     )
 
 
@@ -139,7 +139,7 @@ def _failure(
     if pretrained:
         return MedclfError(
             f"The published weights of {name} could not be fetched ({cause}). Connect to the "
-            "internet, or download them elsewhere and give --param weights=FILE."
+            "internet, or download them elsewhere and give --weights FILE."
         )
     return UsageError(f"{name} cannot take {size[0]}x{size[1]} pictures ({cause}). Set size.")
 

@@ -27,7 +27,7 @@ Size = tuple[int, int]
 
 # What no study did, and so what every `paper` preset turns off.
 UNADORNED = {"schedule": "fixed", "smoothing": 0.0, "clip": 0.0, "l2": 0.0, "views": 1}
-UNADORNED |= {"constancy": False, "finer": False, "sampling": "none"}
+UNADORNED |= {"constancy": False, "finer": False, "sampling": "none", "correct": False}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -190,6 +190,13 @@ class Transfer(ImageClassifier):
     def _name(self) -> str:
         return backbones.backbone_name(str(self.backbone))
 
+    @property
+    def _weights_file(self) -> str | None:
+        files = {str(file) for file in (self.weights, self._options.weights) if file}
+        if len(files) > 1:
+            raise UsageError("--weights and --param weights name two files. Give one of them.")
+        return next(iter(files), None)
+
     def _usual_size(self, paths: Sequence[str]) -> Size:
         return transfer_size(self._name, self.kind_, paths)
 
@@ -206,12 +213,12 @@ class Transfer(ImageClassifier):
             self.decoder.size,
             len(self.outputs_),
             pretrained=fresh and self.pretrained,
-            weights=str(self.weights) if fresh and self.weights else None,
+            weights=self._weights_file if fresh else None,
             dropout=self.dropout,
         )
 
     def _paces(self, network: Any) -> dict[str, float]:
-        if not (self.pretrained or self.weights):
+        if not (self.pretrained or self._weights_file):
             return {}
         paces = {"head.weight": self.head_pace, "head.bias": self.head_pace}
         for name, depth in backbones.layer_depths(network.body).items():

@@ -118,6 +118,7 @@ class LightCnn(ImageClassifier):
         return Transfer(
             backbone=self.teacher,
             kind=self.kind_,
+            correct=False,  # it is imitated on batches as they are drawn
             size="{}x{}".format(*self.size_),
             **{name: getattr(self, name) for name in shared},
         )

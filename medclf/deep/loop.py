@@ -14,7 +14,8 @@ from medclf.core.errors import MedclfError
 from medclf.core.events import note, progress
 from medclf.deep.checkpoints import Checkpoints, History, State
 from medclf.deep.devices import precision
-from medclf.deep.sampling import epoch_batches
+from medclf.deep.forecast import Forecast
+from medclf.deep.sampling import epoch_batches, log_draw_rates
 from medclf.deep.training import OPTIMISERS, Training
 
 BATCH_NORM_SAMPLES = 512
@@ -60,6 +61,9 @@ class Loop:
         self.device = self.samples.device
         self.history: History = {}
         self.best: dict[str, Tensor] = {}
+        sampling = self.settings.correct and self.settings.sampling
+        rates = log_draw_rates(self.targets[self.trained], sampling or "none", len(self.classes))
+        self.offsets = -torch.from_numpy(rates)  # of the logits, to undo the sampling
         self.trainable = {n: p for n, p in self.network.named_parameters() if p.requires_grad}
         groups: dict[tuple[float, float], list[Tensor]] = {}
         for name, parameter in self.trainable.items():
@@ -85,6 +89,7 @@ class Loop:
         if checkpoints and (state := checkpoints.latest()):
             self._restore(state)
         start, size = len(self.history.get("loss", ())), self._batches(0).size
+        self.forecast = Forecast(self._work_left(start), at_most=self._stops_early)
         with progress("Training", self.epochs * size) as advance:
             advance(start * size)
             for epoch in range(start, self.epochs):
@@ -106,6 +111,15 @@ class Loop:
         if self.best:
             self.network.load_state_dict(self.best)
         self.network.eval().zero_grad()
+        *_, last = (layer for layer in self.network.modules() if isinstance(layer, nn.Linear))
+        last.bias.detach().add_(self.offsets.to(last.bias))
+
+    def _work_left(self, start: int) -> float:
+        """The input values that are yet to be trained on; predicting one costs about a third."""
+        moments = np.linspace(start / self.epochs, 1, 41)[1::2]
+        sizes = [self.samples.varied(self.trained[:1], done).numel() for done in moments]
+        epoch = np.mean(sizes) * self._batches(0).size + sizes[-1] * len(self.set_aside) / 3
+        return float(epoch * (self.epochs - start))
 
     def _batches(self, epoch: int) -> np.ndarray:
         settings, targets = self.settings, self.targets[self.trained]
@@ -131,6 +145,7 @@ class Loop:
             inputs = self.samples.varied(rows, done)
             outputs.append(self._step(inputs, targets[step], learning_rate))
             advance(len(rows))
+            self.forecast.advance(inputs.numel())
         loss, accuracy = self._scores(torch.cat(outputs), batches)
         return {"loss": loss, "accuracy": accuracy, "rate": learning_rate}
 
@@ -191,7 +206,8 @@ class Loop:
             return {}
         mixed = self.settings.precision == "mixed"
         parts = in_passes(self.network.eval(), self.samples, self.set_aside, mixed=mixed, views=1)
-        loss, accuracy = self._scores(torch.cat([part[0] for part in parts]), self.set_aside)
+        outputs = torch.cat([part[0] for part in parts]) + self.offsets
+        loss, accuracy = self._scores(outputs, self.set_aside)
         return {"validation_loss": loss, "validation_accuracy": accuracy}
 
     def _scores(self, outputs: Tensor, rows: np.ndarray) -> tuple[float, float]:

@@ -14,6 +14,20 @@ SAMPLINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
+def log_draw_rates(targets: np.ndarray, sampling: str, outputs: int) -> np.ndarray:
+    """For each output, the logarithm of how often a sample of its class is drawn in an epoch.
+
+    By Bayes' rule, drawing adds just this to the logits that a network learns.
+
+    >>> np.exp(log_draw_rates(np.array([0, 0, 0, 1]), "over", 2)).round(6)
+    array([1., 3.])
+    """
+    labels, sizes = np.unique(targets, return_counts=True)
+    rates = np.ones(outputs)
+    rates[labels] = SAMPLINGS[sampling](sizes) / sizes
+    return np.log(rates)
+
+
 def epoch_batches(
     targets: np.ndarray, sampling: str, batch: int, *, epoch: int, seed: int
 ) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import torch
 
-from medclf.core.parameters import among, between, optional, whole
+from medclf.core.parameters import SWITCH, among, between, optional, whole
 from medclf.deep.sampling import SAMPLINGS
 
 MAX_EPOCHS = 100_000
@@ -48,6 +48,8 @@ class Training:
     mix: Annotated[float, between(0, 10)] = 0.0
     clip: Annotated[float, between(0, 1000)] = 0.0  # the longest gradient; 0 for no limit
     sampling: Annotated[str, optional(among(*SAMPLINGS))] = "root"
+    # Give probabilities for the classes' true shares, not for those in which they were drawn.
+    correct: Annotated[bool, SWITCH] = True
     # The share of the training patients set aside.
     validation: Annotated[float, between(0, 0.95)] = 0.0
     # Stop after so many epochs without a better validation loss.

@@ -6,9 +6,11 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from scipy.special import softmax
 
-from medclf.core.parameters import POSITIVE
+from medclf.core.errors import UsageError
+from medclf.core.parameters import POSITIVE, among
 from medclf.core.wording import aligned
 from medclf.learn.base import Classifier, Columns
+from medclf.learn.textbook import fit_unpenalised
 
 
 class Linear(Classifier):
@@ -43,10 +45,12 @@ class Linear(Classifier):
 class Logistic(Linear):
     """Multinomial logistic regression on standardised columns, with an L2 penalty of 1 / `C`.
 
-    The penalty keeps the fit finite on collinear columns and separable classes.
+    The penalty keeps the fit finite on collinear columns and separable classes. `penalty=None`
+    gives the textbook fit; `separated_` then says whether that had to be Firth's.
     """
 
     C: Annotated[float, POSITIVE] = 1.0
+    penalty: Annotated[str | None, among("l2", None, "none")] = "l2"
 
     grid: ClassVar = {"C": [0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0]}
 
@@ -57,7 +61,14 @@ class Logistic(Linear):
         rows = self._encode(X, columns, "standard")
         self.coef_ = np.zeros((len(self.classes_), rows.shape[1]))
         self.intercept_ = np.zeros(len(self.classes_))
-        if len(self.classes_) > 1:
+        self.separated_ = False
+        if len(self.classes_) > 1 and self.penalty != "l2":
+            if self.C != 1:
+                raise UsageError("C is the strength of a penalty; drop it, or penalty=none.")
+            design = np.vstack([np.ones(len(rows)), rows.T])
+            coef, self.separated_ = fit_unpenalised(design, codes, weights)
+            self.intercept_[1:], self.coef_[1:] = coef[:, 0], coef[:, 1:]
+        elif len(self.classes_) > 1:
             # C multiplies every row's loss. scikit-learn's name for it differs between versions.
             fitted = LogisticRegression(max_iter=10_000).fit(rows, codes, self.C * weights)
             scored = len(fitted.coef_)  # of two classes, only the second has coefficients

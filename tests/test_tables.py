@@ -59,8 +59,8 @@ FORMS = {
     "thousands commas": CLEAN.replace("7228", '"7,228"'),
     "tabs": CLEAN.replace(",", "\t"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
-    "utf-16": CLEAN.encode("utf-16"),
-    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "utf-16 without a mark": CLEAN.encode("utf-16-le"),
+    "windows": CLEAN.replace("\n", "\r\n").encode("utf-16"),
     "title": "Ward 3\n\n" + CLEAN,
     "padded title": "Ward 3,,,,\n,,,,\n" + CLEAN,
     "separator hint": "sep=;\n" + GERMAN,
@@ -85,9 +85,16 @@ def test_utf8_is_never_taken_for_a_code_page(read, word):
     assert read(f"x,label\n1,{word}\n2,b\n".encode()).labels.rows() == [(word,), ("b",)]
 
 
-def test_cyrillic_code_page(read):
-    text = "пациент;0ртм;0ик;диагноз\nИванова;34,5;33,1;норма\nПетрова;35,5;34,2;опухоль\n"
-    assert read(text.encode("cp1251"), label="диагноз").labels.rows() == [("норма",), ("опухоль",)]
+@pytest.mark.parametrize(
+    ("page", "word"),
+    [("cp1250", "łagodny"), ("cp1251", "опухоль"), ("cp1252", "bénin"), ("shift_jis", "肺炎")],
+)
+def test_a_code_page_is_named_and_never_guessed(read, page, word):
+    text = f"x;label\n1;{word}\n2;b\n"
+    with pytest.raises(InputError, match="--encoding"):
+        read(text.encode(page))
+    for raw in (text.encode(page), text.encode()):
+        assert read(raw, encoding=page).labels.rows() == [(word,), ("b",)]
 
 
 @pytest.mark.parametrize(
@@ -100,7 +107,6 @@ def test_cyrillic_code_page(read):
         (CLEAN + "10,Köln,5.5\n", "line 6: 3 field"),
         (CLEAN + "10,Köln,5,5,900,ill\n", "line 6: 6 field"),
         (CLEAN + '10,"Köln,5.5,900,ill\n', "quotation mark"),
-        ("a,a,class\n1,2,x\n", "two columns are named a"),
         ("a,class\n", "no rows"),
         ("a,class\n1e99,x\n", "beyond"),
         ("a,split,class\n1,tset,x\n", "'tset' is not train"),
@@ -118,7 +124,8 @@ def test_what_is_unclear_is_named(read, content, cause):
 def test_laboratory_values_stay_numeric(read, caplog):
     table = read("tsh,class\n1.5,a\n?,b\nn/a,a\n<0.01,b\n> 100,a\n")
     np.testing.assert_array_equal(table.X[:, 0], [1.5, np.nan, np.nan, 0.01, 100])
-    assert "2 mark(s) of a gap read as missing; 2 value(s) such as <0.01" in caplog.text
+    assert "2 mark(s) of a gap read as missing" in caplog.text
+    assert "2 read as their limit" in caplog.text
 
 
 def test_genotypes_keep_their_case(read):
@@ -246,10 +253,10 @@ def test_frames_are_read_like_files(tmp_path):
     assert whole(read_table(pd.DataFrame(frame.to_dict(as_series=False)), Options())) == expected
 
 
-@pytest.mark.parametrize("limit", ["MAX_TABLE_BYTES", "MAX_CELLS"])
+@pytest.mark.parametrize("limit", cells.LIMITS)
 def test_a_table_past_a_limit_is_refused(read, monkeypatch, limit):
-    monkeypatch.setattr(cells, limit, 10)
-    with pytest.raises(InputError, match="limit"):
+    monkeypatch.setitem(cells.LIMITS, limit, 3)
+    with pytest.raises(InputError, match=f"limit of 3 {limit}"):
         read(CLEAN)
 
 

@@ -14,6 +14,7 @@ from medclf.core.settings import (
     check_count,
     derived,
     names,
+    one_of,
     option,
     paths,
 )
@@ -22,12 +23,26 @@ PathLike = str | os.PathLike[str]
 NO_PATIENT = "none"  # as --patient: the rows are different people
 
 
+def _code_page(name: str) -> str:
+    try:
+        "a".encode(name := str(name))
+    except LookupError as error:
+        raise UsageError(f"--encoding {name} is unknown. Give a name such as cp1252.") from error
+    return name
+
+
+def _mark(name: str) -> str:
+    marks = {"point": ".", "comma": ",", ".": ".", ",": ","}
+    return marks[one_of("--decimal", name, marks)]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Options(BaseSettings):
     """How an input is read, and how the work is run."""
 
     TABLE: ClassVar = (
-        "label", "patient", "patient_pattern", "sheet", "positive", "ignore", "confounders",
+        "label", "patient", "patient_pattern", "sheet", "encoding", "decimal", "missing",
+        "positive", "ignore", "confounders",
     )  # fmt: skip
     READING: ClassVar = (*TABLE, "label_pattern", "layout")
     RUNNING: ClassVar = ("seed", "jobs", "cluster", "device", "skip_bad", "force")
@@ -43,6 +58,13 @@ class Options(BaseSettings):
     patient_pattern: str | None = option(None, "Finds the patient in an id or file name.", "REGEX")
     layout: str | None = option(None, "What the folders are, as label/patient/file.", "LEVELS")
     sheet: str | None = option(None, "A workbook's sheet, by name or number.", "NAME", parse=str)
+    encoding: str | None = option(
+        None, "The code page of tables that are not Unicode, as cp1252.", "NAME", parse=_code_page
+    )
+    decimal: str | None = option(None, "The decimal mark: point or comma.", "MARK", parse=_mark)
+    missing: tuple[str, ...] = option(
+        (), "What stands for a gap: -99 in any predictor, or bmi=0 in one.", "VALUES", parse=names
+    )
     positive: str | None = option(None, "This class against the rest.", "CLASS", parse=str)
     ignore: tuple[str, ...] = option((), "Columns to leave out.", "COLUMNS", parse=names)
     confounders: tuple[str, ...] = option(

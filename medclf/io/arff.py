@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping
 import polars as pl
 
 from medclf.core.errors import InputError
-
-Declared = dict[str, tuple[str, ...]]
+from medclf.core.options import Options
+from medclf.io.cells import Cells, check_size, literal
+from medclf.io.text import decode
 
 # Commas and white space both only separate, so doubled or trailing ones add no value.
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|%.*|[{}'"]|[^\s,{}%'"][^\s,{}%]*""")
@@ -17,11 +18,12 @@ _NUMERIC_TYPES = ("numeric", "real", "integer")
 
 
 class _Malformed(Exception):
-    """A fault in one line; `parse` adds the file and the line number."""
+    """A fault in one line; `read` adds the file and the line number."""
 
 
-def parse(text: str, name: str, max_cells: int) -> tuple[pl.DataFrame, Declared]:
-    """The rows, with numeric attributes as numbers, and the values of the nominal ones."""
+def read(raw: bytes, name: str, options: Options) -> Cells:
+    """The rows, with numeric attributes as numbers. The last attribute is the class."""
+    text = decode(raw, name, options.encoding)
     types: dict[str, str | tuple[str, ...]] = {}
     rows: list[list[str]] = []
     line_numbers: list[int] = []
@@ -34,12 +36,11 @@ def parse(text: str, name: str, max_cells: int) -> tuple[pl.DataFrame, Declared]
             if in_data:
                 rows.append(_row(tokens, types))
                 line_numbers.append(number)
-                if len(rows) * len(types) > max_cells:
-                    raise _Malformed(f"the table passes the limit of {max_cells:,} cells")
             elif tokens[0].lower() == "@attribute":
                 _declare(tokens[1:], types)
             elif tokens[0].lower() == "@data" and types:
                 in_data = True
+                check_size(name, rows=text.count("\n") - number, columns=len(types))
             elif tokens[0].lower() != "@relation":
                 raise _Malformed("expected @relation, @attribute or, after those, @data")
         except _Malformed as error:
@@ -50,7 +51,9 @@ def parse(text: str, name: str, max_cells: int) -> tuple[pl.DataFrame, Declared]
         _column(attribute, kind, cells, name, line_numbers)
         for (attribute, kind), cells in zip(types.items(), zip(*rows, strict=True), strict=True)
     ]
-    return pl.DataFrame(columns), {k: kind for k, kind in types.items() if isinstance(kind, tuple)}
+    declared = {key: kind for key, kind in types.items() if isinstance(kind, tuple)}
+    dates = tuple(key for key, kind in types.items() if kind == "date")
+    return Cells(name, pl.DataFrame(columns), declared=declared, dates=dates, label=[*types][-1])
 
 
 def _tokens(line: str) -> list[str]:
@@ -74,15 +77,15 @@ def _unquote(token: str) -> str:
 def _declare(tokens: list[str], types: dict[str, str | tuple[str, ...]]) -> None:
     if len(tokens) < 2:
         raise _Malformed("an attribute needs a name and a type")
-    attribute, kind = _unquote(tokens[0]), tokens[1].lower()
+    attribute, kind = literal(_unquote(tokens[0])), tokens[1].lower()
     if attribute in types:
         raise _Malformed(f"the attribute '{attribute}' is declared twice")
-    if kind == "{" and tokens[-1] == "}" and len(tokens) > 3:
-        types[attribute] = tuple(dict.fromkeys(map(_unquote, tokens[2:-1])))
+    if kind == "{" and "}" in tokens[3:]:  # a weight may follow, which no model of ours uses
+        types[attribute] = tuple(dict.fromkeys(map(_unquote, tokens[2 : tokens.index("}")])))
     elif kind.partition("[")[0] in _NUMERIC_TYPES:
         types[attribute] = "numeric"
     elif kind in ("string", "date"):
-        types[attribute] = "string"
+        types[attribute] = kind
     else:
         raise _Malformed(f"'{attribute}' is not numeric, string, date or a list such as {{a,b}}")
 
@@ -114,7 +117,7 @@ def _column(
     text = pl.Series(
         attribute, [None if cell == "?" else _unquote(cell) for cell in cells], pl.String
     )
-    if kind == "string":
+    if kind in ("string", "date"):
         return text
     column = text.cast(pl.Float64, strict=False) if kind == "numeric" else text
     known = column.is_not_null() if kind == "numeric" else text.is_in(list(kind))

@@ -18,14 +18,14 @@ from medclf.core.options import Options
 from medclf.core.recipe import Recipe
 from medclf.core.step import Samples
 from medclf.io import layouts, patients, recipes, roles
-from medclf.io.cells import Held, Source, existing, read_cells, source_path
+from medclf.io.cells import READERS, Held, Source, existing, read_cells, source_path
 from medclf.io.images import is_dicom
 from medclf.io.label_files import described, with_labels
 from medclf.io.outputs import MANIFEST
 from medclf.io.tables import in_order
 
 INDEX = "index.csv"
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".parquet", ".arff", ".xlsx", ".xls", ".ods")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".data", *READERS)
 _CLUTTER = ("thumbs.db", "desktop.ini", "__macosx", "dicomdir", "@eadir")
 
 
@@ -43,7 +43,7 @@ def holds(source: Source, medium: Medium, options: Options) -> bool:
     if not medium.suffixes:
         return is_table(source)
     if path is None or is_table(source):
-        frame = read_cells(source, options.sheet).frame
+        frame = read_cells(source, options).frame
         column = roles.find(frame.columns, "path")
         listed = frame[column].cast(pl.String).drop_nulls() if column else ()
         return any(_stem(name, None, medium) is not None for name in listed)
@@ -192,7 +192,7 @@ def _found(root: Path, medium: Medium, options: Options) -> pl.DataFrame:
 
 
 def _listed(source: Source, medium: Medium, options: Options) -> pl.DataFrame:
-    cells = read_cells(source, options.sheet)
+    cells = read_cells(source, options)
     if not roles.find(cells.frame.columns, "path"):
         raise InputError(
             f"{cells.name} has no column 'path'. This step reads {medium.name}: name a folder of "

@@ -73,7 +73,7 @@ def _differing(one: pl.Series, other: pl.Series) -> list[int]:
 
 def _from_tables(files: pl.DataFrame, options: Options) -> pl.DataFrame:
     """A row for each file, with what the tables of --labels say of it."""
-    waiting = [read_cells(path, options.sheet) for path in options.labels]
+    waiting = [read_cells(path, options) for path in options.labels]
     ignored = [name for cells in waiting for name in _found(cells, options.ignore)]
     known = files.select("id", "^claim:(option|listed|header|database|folder)$")
     if options.patient_pattern and not options.patient:

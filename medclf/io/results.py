@@ -14,10 +14,11 @@ import numpy as np
 import polars as pl
 
 from medclf.core.errors import InputError
-from medclf.core.options import PathLike
+from medclf.core.options import Options, PathLike
 from medclf.core.recipe import Recipe
 from medclf.core.settings import Keywords
-from medclf.io.cells import Held, Source, as_frame, read_cells, source_path
+from medclf.io.cells import Held, Source, read_cells, source_path
+from medclf.io.frames import as_frame
 from medclf.io.outputs import earlier_names
 from medclf.io.recipes import read_recipe
 
@@ -61,7 +62,8 @@ def hold(source: Any, keywords: Keywords) -> Source:
     if isinstance(source, Held) or source_path(source):
         return source
     if isinstance(source, str):
-        return Held("standard input", read_cells(source).frame)
+        options = Options.of({key: keywords.get(key) for key in ("encoding", "decimal")})
+        return Held(**vars(read_cells(source, options)))
     if isinstance(source, tuple):
         source, keywords["label"] = source
     is_pictures = isinstance(source, np.ndarray) and source.ndim > 2

@@ -59,7 +59,7 @@ def find(columns: Iterable[str], wanted: str) -> str | None:
 
 
 def _key(name: str) -> str:
-    return re.sub(r"[\s_]+", "_", name.casefold())
+    return re.sub(r"[\s_]+", "_", name.strip().casefold())
 
 
 def require(cells: Cells, wanted: str, option: str) -> str:

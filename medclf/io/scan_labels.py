@@ -111,7 +111,7 @@ class Points(NamedTuple):
 
 def read_points(path: Path, scans: ScanSet, options: Options) -> Points:
     """Read a table of tile centres, with their classes and patients if it has them."""
-    cells = read_cells(path, options.sheet)
+    cells = read_cells(path, options)
     frame = cells.frame
     has = {name: roles.find(frame.columns, name) for name in (*AXES["axial"], *AXES["file"])}
     has["column"] = has["column"] or roles.find(frame.columns, "col")

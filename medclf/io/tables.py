@@ -1,8 +1,10 @@
 """Tables of samples: one row each, with describing columns, labels and predictors."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from pathlib import Path
 
 import numpy as np
@@ -15,12 +17,16 @@ from medclf.core.options import NO_PATIENT, Options
 from medclf.core.recipe import Recipe
 from medclf.core.step import Samples
 from medclf.io import arff, recipes, roles
-from medclf.io.cells import EXCEL_SUFFIXES, Cells, Held, Source, read_cells, source_path
-from medclf.io.values import GUARD, Reader, as_text, as_words
+from medclf.io.cells import STATISTICS, WORKBOOKS, Cells, Held, Source, read_cells, source_path
+from medclf.io.delimited import QUOTED
+from medclf.io.values import Reader, as_text, as_words, is_marked
 
 Choose = Callable[[list[str]], list[str]]
+Marks = Mapping[str, tuple[str, ...]]  # by column, what stands for a gap
 
 EXCEL_ROWS, EXCEL_COLUMNS = 1_048_575, 16_384
+# A spreadsheet runs text that starts with one of these signs, so CSV gets an apostrophe before it.
+_GUARD = (r"^('*[=+\-@\t\r])", "'${1}")
 _TEXT_META = ("meta_recording", "meta_digest", FINGERPRINT, KEY)
 
 
@@ -76,7 +82,7 @@ def read_table(
     With `expected`, the predictors are those columns, matched by name and in their coding.
     Otherwise they are those that `choose` keeps of the names that do not describe the row.
     """
-    cells = read_cells(source, options.sheet)
+    cells = read_cells(source, options)
     has = [name.removeprefix("meta_") for name in cells.frame.columns]
     if not options.label and all(roles.find(has, name) for name in options.known_labels):
         options = replace(options, label=options.known_labels)
@@ -121,31 +127,43 @@ def table_of(
 ) -> Table:
     """Sort cells into describing columns, labels and predictors; paths start from `beside`."""
     ignored = [roles.require(cells, name, "--ignore") for name in options.ignore]
+    marks, general = _named_marks(cells, options.missing)
+    cells = _blanked(cells, marks)
     everything = cells.frame
-    kept = [column for column in cells.frame if column.name not in ignored]
+    kept = [column for column in cells.frame if not _is_among(column.name, ignored)]
     label = None if cells.label in ignored or _expects(expected, cells.label) else cells.label
     cells = replace(cells, frame=pl.DataFrame(kept), label=label)
     frame = cells.frame
     labels = roles.label_columns(cells, options)
     patients = roles.patient_columns(cells, options)
     carried = [roles.require(cells, name, "--confounders") for name in options.confounders]
-    reader = Reader(cells.name, frame)
     patient = [] if options.no_patients else patients[:1]
-    rows = _describing(cells, options, patient, beside)
+    taken = {*labels, *patients, *carried, *filter(roles.describes, frame.columns)}
+    path = roles.find(frame.columns, "path")
+    if path and (_expects(expected, path) or (expected is None and not _names_files(frame[path]))):
+        taken, path = taken - ({path} - {*labels, *patients, *carried}), None  # pathology, perhaps
+    rows = _describing(cells, options, patient, path, beside)
     for name in frame.columns:
         if (name in carried or name.lower().startswith("meta_")) and name not in labels:
-            rows[roles.meta_name(name)] = _meta(frame[name], reader)
+            rows[roles.meta_name(name)] = _meta(frame[name], cells.name)
     if options.patient or options.patient_pattern:
         authority = "option" if "patient" in rows else NO_PATIENT
         rows[PATIENT_FROM] = pl.repeat(authority, len(frame), eager=True)
     elif "patient" not in rows and PATIENT_FROM in rows and rows[PATIENT_FROM][0] != "none":
         del rows[PATIENT_FROM]
-    taken = {*labels, *patients, *carried}
-    free = [name for name in frame.columns if name not in taken and not roles.describes(name)]
     if expected is None:
-        found = _inferred(reader, choose(free), cells.declared)
+        wanted = dict.fromkeys(choose([n for n in frame.columns if not _is_among(n, taken)]))
     else:
-        found = _conformed(reader, expected)
+        wanted = _matched(cells, expected)
+    if general and not wanted:
+        raise UsageError(
+            f"{cells.name} has no predictors. Name the column: --missing COLUMN=VALUE."
+        )
+    marks = {
+        name: tuple(dict.fromkeys((*marks.get(name, ()), *general, *(c.missing if c else ()))))
+        for name, c in wanted.items()
+    }
+    found = _predictors(Reader(_blanked(cells, marks), options.decimal), wanted, marks)
     used = {*labels, *patient, *carried, *(column.name for column, _ in found)}
     unused = [c for c in everything if c.name not in used and not roles.describes(c.name)]
     return Table(
@@ -153,10 +171,47 @@ def table_of(
         unused=pl.DataFrame([as_text(column) for column in unused if _may_identify(column)]),
         patient_column=patient[0] if patient else "id" if "patient" in rows else "patient",
         rows=pl.DataFrame(rows),
-        labels=pl.DataFrame([as_words(frame[name], cells.name) for name in labels]),
+        labels=pl.DataFrame(
+            frame[name] if name in cells.declared else as_words(frame[name], cells.name)
+            for name in labels
+        ),
         X=np.column_stack([values for _, values in found] or [np.empty((len(frame), 0))]),
         columns=tuple(column for column, _ in found),
         declared=cells.declared,
+    )
+
+
+def _named_marks(cells: Cells, given: Sequence[str]) -> tuple[Marks, list[str]]:
+    """The entries of --missing: those of the form COLUMN=VALUE by column, and the others."""
+    pairs = [[part.strip() for part in entry.rsplit("=", 1)] for entry in given if "=" in entry]
+    named = [(roles.require(cells, column, "--missing"), mark) for column, mark in pairs]
+    marks = {name: tuple(mark for other, mark in named if other == name) for name, _ in named}
+    return marks, [entry for entry in given if "=" not in entry]
+
+
+def _blanked(cells: Cells, marks: Marks) -> Cells:
+    """The table without the marked values, which may be named by their labels or their codes."""
+    columns, codes = cells.frame.to_dict(), dict(cells.codes)
+    for name, texts in marks.items():
+        forms = [held for held in (columns, codes) if texts and name in held]
+        for gaps in [is_marked(held[name], texts) for held in forms]:
+            if count := columns[name].filter(gaps).count():
+                note(f"{cells.name}, column {name}: {count:,} cell(s) read as missing.")
+            for held in forms:
+                held[name] = held[name].set(gaps, None)
+    return replace(cells, frame=pl.DataFrame(columns), codes=codes)
+
+
+def _is_among(name: str, names: Container[str]) -> bool:
+    """Whether a column is one of `names`, or shares its header with one."""
+    return name in names or re.sub(r" #\d+$", "", name) in names
+
+
+def _names_files(cells: pl.Series) -> bool:
+    text = cells.cast(pl.String).drop_nulls()
+    files = text.str.contains(r"[/\\].*\d|\.\p{L}\w{1,4}$").sum()
+    return 2 * files >= len(text) or text.filter(text.str.contains(r"\p{L}")).n_unique() == len(
+        text
     )
 
 
@@ -172,15 +227,15 @@ def _expects(expected: Sequence[Column] | None, name: str | None) -> bool:
 
 
 def _describing(
-    cells: Cells, options: Options, patient: list[str], beside: Path | None
+    cells: Cells, options: Options, patient: list[str], path: str | None, beside: Path | None
 ) -> dict[str, pl.Series]:
     frame = cells.frame
-    found = {role: roles.find(frame.columns, role) for role in ("id", "split", "path")}
+    found = {role: roles.find(frame.columns, role) for role in ("id", "split")}
     numbers = pl.int_range(1, len(frame) + 1, eager=True).cast(pl.String)
     rows = {"id": as_text(frame[found["id"]]).fill_null(numbers) if found["id"] else numbers}
     if options.patient_pattern:
         first_text = next((c.name for c in frame if not c.dtype.is_numeric()), frame.columns[0])
-        column = (patient or [found["id"] or found["path"] or first_text])[0]
+        column = (patient or [found["id"] or path or first_text])[0]
         rows["patient"] = roles.patients_by_pattern(
             frame[column], options.patient_pattern, cells.name
         )
@@ -191,21 +246,21 @@ def _describing(
         rows["patient"] = rows["id"]
     if found["split"] and found["split"] not in options.label:
         rows["split"] = roles.split_of(frame[found["split"]], cells.name)
-    if found["path"]:
+    if path:
         folder = (beside.parent if beside else Path()).resolve()
         join, normal = os.path.join, os.path.normpath  # a Path for each row is slow
-        texts = frame[found["path"]].cast(pl.String).str.replace_all("\\", "/", literal=True)
+        texts = frame[path].cast(pl.String).str.replace_all("\\", "/", literal=True)
         rows["path"] = pl.Series([t and normal(join(folder, t)) for t in texts], dtype=pl.String)
     return rows
 
 
-def _meta(cells: pl.Series, reader: Reader) -> pl.Series:
+def _meta(cells: pl.Series, source: str) -> pl.Series:
     """A carried column: numbers where it holds nothing else, so that it is written back as is."""
     if cells.dtype != pl.String:
         return cells
     if cells.name.startswith(_TEXT_META) or cells.str.contains(r"^0\d|^\d{16}").any():
         return cells
-    known = as_words(cells, reader.source) if not cells.name.startswith("meta_") else cells
+    known = as_words(cells, source) if not cells.name.startswith("meta_") else cells
     for kind in (pl.Int64, pl.Float64):
         numbers = known.str.replace(r"^(-?\d+),(\d\d?)$", "${1}.${2}").cast(kind, strict=False)
         if numbers.null_count() == known.null_count():
@@ -213,23 +268,21 @@ def _meta(cells: pl.Series, reader: Reader) -> pl.Series:
     return known
 
 
-def _inferred(
-    reader: Reader, names: list[str], declared: Mapping[str, tuple[str, ...]]
+def _predictors(
+    reader: Reader, wanted: Mapping[str, Column | None], marks: Marks
 ) -> list[tuple[Column, np.ndarray]]:
-    found = []
-    for name in names:
-        read: tuple[Column, np.ndarray] | str
-        if name in declared:
-            column = Column(name, declared[name])
-            read = column, reader.conform(name, column)
-        else:
-            read = reader.infer(name)
-        if isinstance(read, tuple):
-            read = _why_no_predictor(*read, first=name == reader.frame.columns[0]) or read
+    """The values of each wanted column: as a model's column demands, or as its cells suggest."""
+    found, table = [], reader.table
+    for name, trained in wanted.items():
+        read = (
+            "it holds dates" if name in table.dates and not trained else reader.read(name, trained)
+        )
+        if isinstance(read, tuple) and not trained:
+            read = _why_no_predictor(*read, first=name == table.frame.columns[0]) or read
         if isinstance(read, str):
-            note(f"{reader.source}: the column {name} is left out, as {read}.")
+            note(f"{table.name}: the column {name} is left out, as {read}.")
         else:
-            found.append(read)
+            found.append((trained or replace(read[0], missing=marks[name]), read[1]))
     return found
 
 
@@ -241,21 +294,29 @@ def _why_no_predictor(column: Column, values: np.ndarray, *, first: bool) -> str
     return "it is an id" if first and roles.is_serial_number(values) else None
 
 
-def _conformed(reader: Reader, expected: Sequence[Column]) -> list[tuple[Column, np.ndarray]]:
-    has = reader.frame.columns
+def _matched(cells: Cells, expected: Sequence[Column]) -> dict[str, Column | None]:
+    """The table's name for each of a model's columns, in the model's order."""
+    has = cells.frame.columns
     exact = set(has)
     names = [c.name if c.name in exact else roles.find(has, c.name) for c in expected]
     if lacking := [c.name for c, name in zip(expected, names, strict=True) if name is None]:
+        spare = exact.difference(names)
+        alike = "".join(f" It has '{n}'." for n in get_close_matches(lacking[0], spare, 1))
         raise InputError(
-            f"{reader.source} lacks the column(s) {abridge(lacking, 10)}, which the model needs. "
-            "Add them; cells may be empty."
+            f"{cells.name} lacks the column(s) {abridge(lacking, 10)}, which the model needs."
+            f"{alike} Add them; cells may be empty."
         )
-    return [(c, reader.conform(name, c)) for c, name in zip(expected, names, strict=True) if name]
+    matched: dict[str, Column | None] = {n: c for n, c in zip(names, expected, strict=True) if n}
+    if len(matched) < len(expected):
+        raise InputError(f"{cells.name}: spell the columns as the model does; two are alike.")
+    if twice := [n for n in matched if f"{n} #2" in exact and f"{n} #2" not in matched]:
+        raise InputError(f"{cells.name}: two columns are named {abridge(twice)}. Rename one.")
+    return matched
 
 
 def check_format(path: Path) -> None:
     """Refuse, before any work, an extension that tables are not written in."""
-    if path.suffix.lower() in EXCEL_SUFFIXES[1:]:
+    if path.suffix.lower() in (*WORKBOOKS[1:], *STATISTICS):
         raise UsageError(f"medclf does not write {path.suffix} files. Use .xlsx or .csv.")
 
 
@@ -291,7 +352,8 @@ def write_table(
 
 def _guarded(text: pl.Expr) -> pl.Expr:
     number = text.str.contains(r"^[+-]\d+(?:\.\d+)?$")
-    return pl.when(number).then(text).otherwise(text.str.replace(*GUARD))
+    guarded = text.str.replace(*_GUARD).str.replace(QUOTED, "''${1}''")
+    return pl.when(number).then(text).otherwise(guarded)
 
 
 def _relative(paths: pl.Series, folder: Path) -> pl.Series:

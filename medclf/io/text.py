@@ -1,12 +1,10 @@
-"""Text files, in the encodings that editors and spreadsheets save."""
+"""Text files. Unicode is recognised; a code page cannot be, so the user names it."""
 
+from contextlib import suppress
+from json import detect_encoding
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from medclf.core.errors import InputError
-
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "cp1251"]
 
 
 def read_text(path: Path) -> str:
@@ -14,11 +12,13 @@ def read_text(path: Path) -> str:
     return decode(path.read_bytes(), str(path))
 
 
-def decode(raw: bytes, name: str) -> str:
-    """The text in `raw`; `name` is for the message when it holds none."""
-    matches = from_bytes(raw, cp_isolation=ENCODINGS, threshold=1.0)
-    # The library ranks by how word-like the text is. Valid UTF-8 is rarely chance, so it wins.
-    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-    if match is None or "\0" in str(match):
-        raise InputError(f"{name} is not text in a known encoding. Save it as UTF-8.")
-    return str(match).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+def decode(raw: bytes, name: str, code_page: str | None = None) -> str:
+    """The text in `raw`, as UTF-8, -16 or -32, or else in `code_page`."""
+    for encoding in filter(None, (detect_encoding(raw), code_page)):
+        with suppress(UnicodeError):
+            if "\0" not in (text := raw.decode(encoding)):
+                return text.replace("\r\n", "\n").replace("\r", "\n")
+    raise InputError(
+        f"{name} is damaged, or not text in {code_page or 'UTF-8'}. Save it as UTF-8, or name a "
+        "table's code page: --encoding cp1252 (Western), cp1250 (Central) or cp1251 (Cyrillic)."
+    )

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,37 +12,42 @@ import polars as pl
 from medclf.core.dataset import Column
 from medclf.core.errors import InputError, abridge
 from medclf.core.events import note, warn
-
-# A spreadsheet runs text that starts with one of these signs, so CSV gets an apostrophe before it.
-GUARD = (r"^('*[=+\-@\t\r])", "'${1}")
-UNGUARD = (r"^'('*[=+\-@\t\r])", "${1}")
+from medclf.io.cells import Cells
 
 MISSING = ["?", "na", "n/a", "n.a.", "nan", "null", "#n/a", "#na", "<na>"]
 # Among numbers these are gaps too; among words they may be values.
 MISSING_NUMBER = [
     *MISSING,
-    *("-", "--", "–", "—", ".", "none", "nd", "n.d.", "missing", "unknown", "not done"),
-    *("inf", "-inf", "#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?"),
+    *("-", "--", "–", "—", ".", "missing", "unknown", "not done", "inf", "-inf", "infinity"),
+    *("-infinity", "#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?"),
 ]
 LARGEST_NUMBER = 1e30
+FEW_CODES = 8  # so many numbers may be grades, with words among them: 1, 2, 3, 4a
 
-_NUMBER = r"[+-]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][+-]?\d+)?"
-_LIMIT = r"^(?:[<>]=?|[≤≥])\s*"
-_UNIT = r"\s*(?:%|°[CF]?)$|\s+[\p{L}€$£][\p{L}\d/²³^]*$"
-_DATE = r"^\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[ T]\d\d?:\d\d.*)?$"
-_GROUPED = {mark: rf"^[+-]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+$" for mark in ".,"}
-_DECIMAL = {mark: rf"^[+-]?[\d.,]*\{mark}\d+(?:[eE][+-]?\d+)?$" for mark in ".,"}
+UNIT = (
+    r"%|°[CF]?|[^\W\d]+/\S+|x?10[\^*]\S+|(?i:[kdcmµμunpf]?(?:g|l|m|s|mol|hz|pa|i?u)|mm ?hg|bpm|lbs?"
+    r"|min|h|y|yrs?|(?:hour|day|week|month|year)s?)"
+)
+_NUMBER = r"[+\-−]?[.,]?\d(?:[\d.,]|[\s'’]\d{3}\b)*(?:[eE][+-]?\d+)?"
+_LIMITED = rf"'?(?P<limit>[<>]=?|[≤≥])?\s*(?P<number>{_NUMBER})"
+_PARTS = rf"^{_LIMITED}(?P<unit>\s*(?:{UNIT})|\s+[\p{{L}}/€$£]\S*)?$"
+_DATE = r"^\d{1,4}[-/. ](?:\d\d?|\p{L}{3,9})[-/. ]\d{1,4}(?:[ T]\d\d?:\d\d.*)?$"
+_ZERO_OR_GAP = r"(?i)^(?:none|nil|n\.?d\.?)$"  # among numbers, only the user can tell which
+_OTHER = {".": ",", ",": "."}
+_NO_NUMBER = "is not a number. Correct it, name it a gap with --missing, or --ignore the column."
+_BAND = "is also written with the opposite sign. Give numbers throughout, or bands throughout."
+_AMBIGUOUS = "may be a fraction or thousands. Name the decimal mark: --decimal point or comma."
 
 
 def looks_numeric(cell: str) -> bool:
-    """Whether a cell is a number or the sign of a missing one."""
-    return cell in ("?", "NA") or re.fullmatch(_NUMBER, cell) is not None
+    """Whether a cell is a number, perhaps beyond a limit, or the sign of a missing one."""
+    return cell.lower() in MISSING_NUMBER or re.fullmatch(_LIMITED, cell) is not None
 
 
 def as_text(cells: pl.Series) -> pl.Series:
     """Cells as text; whole numbers lose the `.0` that a spreadsheet or pandas gave them."""
-    if cells.dtype.is_float():
-        cells = cells.fill_nan(None)
+    if cells.dtype.is_float() or cells.cast(pl.String).str.contains(r"^-?\d\.\d+e[+-]\d+$").all():
+        cells = cells.cast(pl.Float64).fill_nan(None)
     text = cells.cast(pl.String)
     if text.str.contains(r"^-?\d+[.,]0+$").all():
         return text.str.replace(r"[.,]0+$", "")
@@ -54,8 +59,8 @@ def as_words(cells: pl.Series, source: str) -> pl.Series:
     text = as_text(cells)
     spelling: dict[str, str] = {}
     changes: dict[str, str | None] = {}
-    counts = Counter(dict(text.drop_nulls().alias("value").value_counts().iter_rows()))
-    for value in sorted(counts, key=lambda value: (-counts[value], value)):
+    counts = text.drop_nulls().alias("value").value_counts()
+    for value in counts.sort("count", "value", descending=[True, False])["value"]:
         if value.lower() in MISSING:
             changes[value] = None
         elif spelling.setdefault(value_key(value), value) != value:
@@ -63,6 +68,13 @@ def as_words(cells: pl.Series, source: str) -> pl.Series:
     if merged := [f"'{old}' as '{new}'" for old, new in changes.items() if new]:
         note(f"{source}, column {cells.name}: read {abridge(merged)}.")
     return text.replace(changes) if changes else text
+
+
+def is_marked(cells: pl.Series, marks: Sequence[str]) -> pl.Series:
+    """Which cells are one of `marks`, in any letter case, or as a number however it is written."""
+    ours, theirs = (pl.Series(t).cast(pl.String).str.to_lowercase() for t in (cells, marks))
+    a, b = (t.str.replace(",", ".").cast(pl.Float64, strict=False) for t in (ours, theirs))
+    return (ours.is_in(theirs.implode()) | a.is_in(b.implode())).fill_null(False)
 
 
 def value_key(value: str) -> str:
@@ -76,146 +88,143 @@ def value_key(value: str) -> str:
 
 @dataclass(frozen=True)
 class Reader:
-    """Reads the columns of one table. Where `1,234` is ambiguous, the other columns decide."""
+    """Reads the columns of one table. `decimal` is the decimal mark, if the user has named it."""
 
-    source: str
-    frame: pl.DataFrame
+    table: Cells
+    decimal: str | None = None
 
-    def infer(self, name: str) -> tuple[Column, np.ndarray] | str:
-        """A column with its values, or the reason why it cannot predict."""
-        cells = self.frame[name]
-        if (plain := self._plain_numbers(cells)) is not None:
-            return Column(name), self._finite(plain)
-        known = cells.filter(~cells.str.to_lowercase().is_in(MISSING_NUMBER))
-        if len(known) and (known.str.contains(_DATE) & ~known.str.contains(_GROUPED["."])).all():
-            return "it holds dates"
-        numeric = _bare(known).str.contains(f"^{_NUMBER}$")
-        # A few codes with a word among them (1, 2, 3, 4a) are nominal; measurements are not.
-        measured = 2 * numeric.sum() > len(known) and known.filter(numeric).n_unique() > 8
-        if measured or (numeric.all() and (len(known) or _only_gaps(cells))):
-            return Column(name), self.numbers(name)
-        values = as_words(cells, self.source)
-        column = Column(name, tuple(sorted(values.drop_nulls().unique())))
-        distinct = len(column.values or ())
-        if (
-            distinct > max(20, values.count() / 2)
-            or 0 < values.count() == distinct < len(values) / 4
-        ):
-            return "it is text that differs from row to row"
-        if 2 * numeric.sum() > len(known):
-            words = abridge(known.filter(~numeric).unique().sort(), 3)
-            note(f"{self.source}, column {name} is read as nominal, as it holds {words}.")
-        return column, self._codes(values, column)
-
-    def conform(self, name: str, column: Column) -> np.ndarray:
-        """The cells under `name` in the type and coding of a known column."""
-        if column.values is None:
-            return self.numbers(name)
-        return self._codes(as_text(self.frame[name]), column)
-
-    def numbers(self, name: str) -> np.ndarray:
-        """A numeric column; a result beyond a detection limit counts as that limit."""
-        cells = self.frame[name]
-        if (plain := self._plain_numbers(cells)) is not None:
-            return self._finite(plain)
-        gaps = cells.str.to_lowercase().is_in(MISSING_NUMBER).fill_null(False)
-        known = cells.set(gaps, None)
-        values = self._with_points(_bare(known)).cast(pl.Float64, strict=False)
-        if (row := (known.is_not_null() & values.is_null()).index_of(True)) is not None:
-            raise InputError(
-                f"{self._cell(cells, row)} is not a number. Correct it or leave the cell empty, "
-                f"or leave the column out with --ignore."
-            )
-        counts = {
-            "mark(s) of a gap read as missing": gaps.sum(),
-            "value(s) such as <0.01 read as the limit": known.str.contains(_LIMIT).sum(),
-        }
-        if changes := [f"{count:,} {what}" for what, count in counts.items() if count]:
-            note(f"{self.source}, column {name}: {'; '.join(changes)}.")
-        return self._finite(values)
-
-    def _plain_numbers(self, cells: pl.Series) -> pl.Series | None:
-        """The column, if every cell is a number as a program writes it."""
+    def read(self, name: str, trained: Column | None = None) -> tuple[Column, np.ndarray] | str:
+        """A column with its values, or why it cannot predict. A `trained` one is read as it was."""
+        column = trained or Column(name, self.table.declared.get(name))
+        if column.values is not None:
+            return column, self._codes(as_text(self.table.frame[name]), column)
+        cells = self.table.codes.get(name, self.table.frame[name])
         values = cells.cast(pl.Float64, strict=False)
-        if values.null_count() > cells.null_count():
-            return None
-        grouped = cells.dtype == pl.String and cells.str.contains(_GROUPED["."]).any()
-        return None if grouped and self._table_marks == {","} else values
+        if values.count() == cells.count() and (
+            cells.dtype != pl.String
+            or self._decimals(".", set(), column) == {"."}
+            or not cells.str.contains(r"^[+-]?[1-9]\d{0,2}\.\d{3}$").any()
+        ):
+            return self._numeric(cells, values, column, [None], ".", None)
+        parts = _parts(cells)
+        return (not trained and self._nominal(cells, parts)) or self._parsed(cells, parts, column)
 
-    def _cell(self, cells: pl.Series, row: int) -> str:
-        return f"{self.source}, row {row + 1}, column {cells.name}: '{cells[row]}'"
+    def _nominal(self, cells: pl.Series, parts: pl.DataFrame) -> tuple[Column, np.ndarray] | str:
+        """As `read`, but empty text for measurements."""
+        numbers = parts.drop_nulls("number")
+        words = len(parts) - len(numbers) - parts["cell"].str.contains(_ZERO_OR_GAP).sum()
+        if len(parts) and (parts["cell"].str.contains(_DATE) & parts[","].is_null()).all():
+            return "it holds dates"
+        # Bands such as <65 and >=65, 3 and >3, or 6 days and 2 weeks are no measurements.
+        bands = numbers["limit"].count() == len(numbers) or len(_units(numbers["unit"])) > 1
+        bands |= numbers["number"].str.extract(r"^(\d+)$").drop_nulls().is_duplicated().any()
+        if parts.is_empty() or not (words or bands) or len(numbers) > max(FEW_CODES, words):
+            return ""
+        text = as_words(cells, self.table.name)
+        values = tuple(sorted(text.drop_nulls().unique()))
+        if len(values) > max(20, text.count() / 2) or text.count() == len(values) < len(text) / 4:
+            return "it is text that differs from row to row"
+        if len(numbers) > words:
+            note(f"{self.table.name}, column {cells.name} is nominal: {abridge(values, 9)}.")
+        return Column(cells.name, values), self._codes(text, Column(cells.name, values))
 
-    def _finite(self, values: pl.Series) -> np.ndarray:
-        array = values.cast(pl.Float64).to_numpy(writable=True)
-        if (infinite := np.isinf(array)).any():
-            note(f"{self.source}, column {values.name}: {infinite.sum()} infinite, so missing.")
-            array[infinite] = np.nan
+    def _parsed(
+        self, cells: pl.Series, parts: pl.DataFrame, column: Column
+    ) -> tuple[Column, np.ndarray]:
+        """Numbers as people write them. A result beyond a detection limit counts as that limit."""
+        values, own = parts["."].fill_null(parts[","]), _proven(parts)
+        self._refuse(cells, parts["cell"].filter(values.is_null()), _NO_NUMBER)
+        below, above = (parts.filter(pl.col("limit").str.contains(s)) for s in ("[<≤]", "[>≥]"))
+        self._refuse(cells, below.join(above, "number")["cell"], _BAND)
+        decimal, thousands = min(own, default="."), None
+        for mark, other in _OTHER.items():
+            marked = parts["number"].str.contains(mark, literal=True)
+            if (unclear := marked & (parts[mark] != parts[other]).fill_null(False)).any():
+                if len(found := self._decimals(mark, own, column)) != 1:
+                    self._refuse(cells, parts["cell"].filter(unclear), _AMBIGUOUS)
+                values = parts[decimal := found.pop()].zip_with(unclear, values)
+            thousands = (
+                mark if decimal == other and parts[other].filter(marked).count() else thousands
+            )
+        if limited := cells.is_in(pl.concat([below, above])["cell"].implode()).sum():
+            note(f"{self.table.name}, column {cells.name}: {limited:,} read as their limit.")
+        values = cells.replace_strict(parts["cell"], values, default=None, return_dtype=pl.Float64)
+        return self._numeric(cells, values, column, parts["unit"].to_list(), decimal, thousands)
+
+    def _numeric(
+        self, cells: pl.Series, values: pl.Series, column: Column, units: list[str | None],
+        decimal: str, thousands: str | None,
+    ) -> tuple[Column, np.ndarray]:  # fmt: skip
+        """Check a column's numbers and their unit, and record how they were written."""
+        where, array = f"{self.table.name}, column {cells.name}", values.to_numpy(writable=True)
+        array[np.isinf(array)] = np.nan
+        if gaps := np.isnan(array).sum() - cells.null_count():
+            note(f"{where}: {gaps:,} mark(s) of a gap read as missing.")
         if (huge := np.abs(array) > LARGEST_NUMBER).any():
-            cell = self._cell(values, int(huge.argmax()))
-            raise InputError(f"{cell} is beyond {LARGEST_NUMBER:g}. Correct it.")
-        return array
+            self._refuse(cells, cells.filter(huge), f"is beyond {LARGEST_NUMBER:g}. Correct it.")
+        units = [unit or self.table.units.get(cells.name) for unit in units if values.count()]
+        unit, *others = _units(units) or [""]
+        # A spreadsheet turns 5% into 0.05, so a bare number is never taken for a percentage.
+        if others or (None in units and "%" in (unit, column.unit)):
+            both = f"{unit or '%'} and {others[0] if others else 'bare numbers'}"
+            raise InputError(f"{where} mixes {both}, here or with training. Use one unit.")
+        agrees = len(_units([unit, column.unit])) < 2 if column.unit else unit in column.name
+        if column.unit is not None and not agrees:
+            was = column.unit or "numbers without a unit"
+            raise InputError(f"{where} is in {unit}; the model knows {was}. Convert it to that.")
+        shown = decimal if thousands or (array > np.floor(array)).any() else None
+        return Column(column.name, None, unit, shown, thousands), array
 
     def _codes(self, text: pl.Series, column: Column) -> np.ndarray:
-        values = column.values or ()
-        exact = {value: code for code, value in enumerate(values)}
+        exact = {value: code for code, value in enumerate(column.values or ())}
         loose = {value_key(value): code for value, code in exact.items()}
         present = text.drop_nulls().unique().sort()
         codes = {value: exact.get(value, loose.get(value_key(value))) for value in present}
         if unseen := [v for v, code in codes.items() if code is None and v.lower() not in MISSING]:
             warn(
-                f"{self.source}, column {column.name}: {text.is_in(unseen).sum():,} value(s) not "
-                f"met in training count as missing ({abridge(unseen)})."
+                f"{self.table.name}, column {column.name}: {text.is_in(unseen).sum():,} value(s) "
+                f"not met in training count as missing ({abridge(unseen)})."
             )
         return text.replace_strict(codes, default=None, return_dtype=pl.Float64).to_numpy()
 
-    def _with_points(self, text: pl.Series) -> pl.Series:
-        """Numbers with a decimal point and no thousands marks."""
-        marks = _decimal_marks(text) or self._table_marks
-        ambiguous = text.str.contains(_GROUPED[","]) & text.str.count_matches(",").eq(1)
-        if len(marks) != 1 and (marks or text.str.contains(",", literal=True).any()):
-            if marks:
-                ambiguous |= text.str.contains(_GROUPED["."])
-            if (row := ambiguous.index_of(True)) is not None:
-                raise InputError(
-                    f"{self._cell(text, row)} may be a fraction or thousands. Save the table "
-                    "with decimal points and without thousands marks."
-                )
-        if len(marks) == 1:
-            mark, other = (".", ",") if "." in marks else (",", ".")
-            grouped = rf"^[+-]?[1-9]\d{{0,2}}(?:\{other}\d{{3}})+(?:\{mark}\d+)?$"
-            text = text.str.replace_all(other, "", literal=True).zip_with(
-                text.str.contains(grouped), text
-            )
-        elif not marks:
-            whole = text.str.replace_all(r"[.,](\d{3})\b", "${1}")
-            text = whole.zip_with(text.str.contains(_GROUPED[","]), text)
-        return text.str.replace(",", ".", literal=True)
+    def _decimals(self, mark: str, own: set[str], trained: Column) -> set[str]:
+        """The decimal marks that have evidence, for a number such as 4.500 that has `mark`."""
+        found = {self.decimal} if self.decimal else set(own or self._table_marks)
+        if not self.decimal and trained.decimal and mark in (trained.decimal, trained.thousands):
+            found.add(trained.decimal)
+        return found | {"."} if mark == "." and self.table.points else found
 
     @cached_property
     def _table_marks(self) -> set[str]:
-        sample = self.frame.head(2000).select(pl.selectors.string())
-        return set().union(*(_decimal_marks(column) for column in sample))
+        text = self.table.frame.select(pl.selectors.string())
+        sample = text.gather_every(text.height * text.width // 10_000 + 1)
+        return _proven(_parts(pl.concat(sample.get_columns(), rechunk=True)))
+
+    def _refuse(self, cells: pl.Series, bad: pl.Series, why: str) -> None:
+        if (row := cells.is_in(bad.implode()).index_of(True)) is not None:
+            where = f"{self.table.name}, row {row + 1}, column {cells.name}"
+            raise InputError(f"{where}: '{cells[row]}' {why}")
 
 
-def _only_gaps(cells: pl.Series) -> bool:
-    return cells.str.to_lowercase().is_in(MISSING).all()
+def _parts(cells: pl.Series) -> pl.DataFrame:
+    """Each distinct cell that is no gap: its limit, number, unit, and value under either mark."""
+    text = cells.drop_nulls().unique(maintain_order=True).alias("cell")
+    text = text.filter(~text.str.to_lowercase().is_in(MISSING_NUMBER))
+    parts = text.str.extract_groups(_PARTS).struct.unnest().with_columns(text)
+    digits = pl.col("number").str.replace_all(r"[\s'’]", "").str.replace("−", "-")
+    for mark, other in _OTHER.items():
+        form = rf"^[+-]?(?:\d*|[1-9]\d{{0,2}}(?:\{other}\d{{3}})+)(?:\{mark}\d*)?(?:[eE].*)?$"
+        plain = digits.str.extract(form, 0).str.replace_many([other, mark], ["", "."])
+        parts = parts.with_columns(plain.cast(pl.Float64, strict=False).alias(mark))
+    return parts
 
 
-def _bare(text: pl.Series) -> pl.Series:
-    """Numbers without limit signs, spaces between thousands, or a unit common to the column."""
-    text = text.str.replace(_LIMIT, "").str.replace("−", "-", literal=True)
-    text = text.str.replace(r"^'", "").str.replace_all(r"(\d)[\s'’](\d{3})\b", "${1}${2}")
-    units = text.str.extract(f"({_UNIT})").str.strip_chars().drop_nulls()
-    if units.n_unique() == 1 and (units[0] != "%" or len(units) == text.count()):
-        return text.str.replace(_UNIT, "")
-    return text
+def _proven(parts: pl.DataFrame) -> set[str]:
+    """The decimal marks that some cell cannot be read without."""
+    return {m for m, other in _OTHER.items() if parts[m].filter(parts[other].is_null()).count()}
 
 
-def _decimal_marks(text: pl.Series) -> set[str]:
-    """The marks that some cell can only be using as a decimal mark."""
-    text = text.filter(~text.str.contains(_DATE))
-    return {
-        mark
-        for mark in ".,"
-        if (text.str.contains(_DECIMAL[mark]) & ~text.str.contains(_GROUPED[mark])).any()
-    }
+def _units(written: Iterable[str | None]) -> list[str]:
+    """The different units, each in one of its spellings."""
+    units = filter(None, dict.fromkeys(written))
+    return [*{value_key(u).replace("μ", "u").removesuffix("s"): u.strip() for u in units}.values()]

@@ -12,7 +12,8 @@ from medclf.core.classes import REST
 from medclf.core.errors import InputError
 from medclf.core.options import Options
 from medclf.core.step import Run
-from medclf.io.cells import Cells, Held, as_frame
+from medclf.io.cells import Cells, Held
+from medclf.io.frames import as_frame
 from medclf.io.tables import Table, table_of
 from medclf.io.values import as_text
 from medclf.study.datasets import datasets_of

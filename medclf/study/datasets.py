@@ -24,6 +24,7 @@ from medclf.io.tables import Table, in_order, predictor_frame
 from medclf.io.values import as_text, value_key
 from medclf.study.clues import Clues
 from medclf.study.people import find_people
+from medclf.study.sentinels import name_sentinels
 
 MAX_CLASSES = 200
 
@@ -111,6 +112,8 @@ def labelled(table: Table, labels: pl.Series, *, trusted: Sequence[str] | None =
         users_columns=looks is None and trusted is None and not table.recipe.writes(TABLE),
         patient_column=table.patient_column,
     )
+    if clues.users_columns:
+        name_sentinels(table.name, table.columns, X)
     found = find_people(clues, trusted=trusted or ())
     (note if found.people.known else warn)(found.people.sentence)
     rows = clues.rows.drop("patient", strict=False)

@@ -48,7 +48,7 @@ def _is_measured(model: Model, source: Source, options: Options) -> bool:
         return False
     if not model.stages or recipe_of(source).writes(TABLE):
         return True
-    has = set(read_cells(source, options.sheet).frame.columns)
+    has = set(read_cells(source, options).frame.columns)
     raw = any(holds(source, stage.entry.reads, options) for stage in model.stages)
     return not raw or 2 * len({column.name for column in model.columns} & has) >= len(model.columns)
 

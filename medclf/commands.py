@@ -22,9 +22,9 @@ class Command(NamedTuple):
 
 _CHOICE, _FITTING = "medclf.learn.plan:Choice", "medclf.learn.plan:Fitting"
 _FILES = ("labels", *Options.READING)
-_MEASURING = (*_FILES, "mask", "weights", *Options.RUNNING)
+_MEASURING = (*_FILES, "mask", "pixel_unit", "weights", *Options.RUNNING)
 COMMANDS = {
-    "rois": Command((), ("mask", *_FILES, *Options.RUNNING)),
+    "rois": Command((), ("mask", "pixel_unit", *_FILES, *Options.RUNNING)),
     "features": Command((), _MEASURING),
     "scalogram": Command((), (*_FILES, *Options.RUNNING)),
     "thermo_rules": Command(

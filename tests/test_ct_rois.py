@@ -247,12 +247,12 @@ def test_windows_and_equalisation(tmp_path):
     )
 
 
-def test_resampling_brings_scans_to_one_spacing(tmp_path, caplog):
+def test_resampling_brings_scans_to_one_spacing(tmp_path):
     nifti(tmp_path / "scans/coarse.nii")
     fine = PHANTOM.voxels.repeat(2, axis=1).repeat(2, axis=2)
     nifti(tmp_path / "scans/fine.nii", fine, np.divide(PHANTOM.spacing, (1, 2, 2)))
-    cut("scans")
-    assert "--spacing" in caplog.text
+    assert cut("scans")[0]["meta_spacing"].n_unique() == 1
+    assert cut("scans", spacing="none")[0]["meta_spacing"].n_unique() == 2
     index, _ = cut("scans", spacing=2.5)
     counts = index["patient"].value_counts()["count"]
     assert set(index["meta_spacing"]) == {2.5} and counts.max() - counts.min() <= 2

@@ -8,7 +8,8 @@ from pydicom.dataset import Dataset
 
 from medclf.core.errors import InputError
 from medclf.ct.demo import axial_affine, dicom_slice
-from medclf.io.masks import MaskFolder, read_labels
+from medclf.io.mask_names import MaskFolder
+from medclf.io.masks import WHOLE, read_regions
 from medclf.io.scans import find_scans, read_scan
 
 SPACING = (2.5, 0.7, 0.8)
@@ -23,6 +24,10 @@ def write_series(folder, volume=VOLUME, prefix="", change=lambda dataset, at: No
         dataset.InstanceNumber = int(name)
         change(dataset, at)
         dataset.save_as(folder / f"{prefix}IM{name}", enforce_file_format=True)
+
+
+def read_labels(path, grid, image):
+    return read_regions([(WHOLE, path)], grid, image)[0].mask
 
 
 def scans_in(folder):
@@ -156,7 +161,7 @@ def test_a_mask_on_another_grid_is_refused_with_both_geometries(tmp_path):
     shifted = axial_affine(SPACING)
     shifted[2, 3] = 2.5
     for voxels, affine, shown in (
-        (labels[:, :6], axial_affine(SPACING), "16x6x5 voxels"),
+        (labels[:, :6], axial_affine((2.5, 1.4, 0.8)), "16x6x5 voxels"),
         (labels, axial_affine((2.5, 1, 1)), "1x1x2.5 mm"),
         (labels, shifted, r"from \(0.0, 0.0, 2.5\)"),
     ):
@@ -182,8 +187,8 @@ def test_a_mask_on_another_grid_is_refused_with_both_geometries(tmp_path):
 )
 def test_masks_are_found_by_name(tmp_path, image, mask):
     masks = MaskFolder(tmp_path, [tmp_path / name for name in (mask, "p11.png", "p01.png")])
-    assert masks.find(image, by_folder=True) == tmp_path / mask
-    assert masks.find("p2", by_folder=True) is None
+    assert masks.find(image, by_folder=True) == [tmp_path / mask]
+    assert masks.find("p2", by_folder=True) == []
 
 
 def test_two_masks_for_one_image_are_refused(tmp_path):

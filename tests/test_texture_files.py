@@ -95,7 +95,7 @@ def test_the_recipe_freezes_what_the_sets_use(tmp_path):
     assert json.loads((tmp_path / "features.csv.recipe.json").read_text())["settings"] == {
         "sets": ["classic", "ibsi"], "levels": 32, "window": [-600, 1500], "window_unit": "HU",
         "unit": "HU", "bins": None, "bin_width": 25, "resegment": None, "masked": False,
-        "roi_size": 40,
+        "roi_size": 40, "palette": False, "among_hu": True,
     }  # fmt: skip
 
 

@@ -16,8 +16,11 @@ class Medium(NamedTuple):
 TABLE = Medium("tables")
 IMAGES = Medium(
     "images",
-    (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".dcm", ".dicom", ".ima", ".nii.gz", ".nii"),
-    unread=(".gif", ".webp", ".heic", ".jp2", ".pgm", ".ppm", ".nrrd", ".mha", ".mhd"),
+    (
+        ".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".dcm", ".dicom", ".ima", ".nii.gz",
+        ".nii", ".nrrd", ".nhdr", ".mha", ".mhd",
+    ),
+    unread=(".gif", ".webp", ".heic", ".jp2", ".pgm", ".ppm", ".img", ".zip"),
     companions=("_superpixels.png", "_segmentation.png"),  # as ISIC publishes them
     dicom=True,
-)
+)  # fmt: skip

@@ -18,6 +18,7 @@ from medclf.core.settings import (
     option,
     paths,
 )
+from medclf.core.window import Unit
 
 PathLike = str | os.PathLike[str]
 NO_PATIENT = "none"  # as --patient: the rows are different people
@@ -71,6 +72,9 @@ class Options(BaseSettings):
         (), "Columns to audit; they never predict.", "COLUMNS", parse=names
     )
     mask: Path | None = option(None, "A mask, or a folder of masks.", "PATH", path=True)
+    pixel_unit: Unit | None = option(
+        None, "HU or unknown, for files that state none.", "UNIT", shown="by the values"
+    )
     weights: Path | None = option(None, "The backbone's weights, to embed with.", "FILE", path=True)
     seed: int = option(0, "The seed of all that is random.", "N")
     jobs: int | None = option(None, "Cores to use.", "N", shown="all")
@@ -84,6 +88,8 @@ class Options(BaseSettings):
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
             raise UsageError(f"--jobs is {self.jobs}; give 1 or more, or leave it out for all.")
+        if self.pixel_unit is not None:
+            one_of("--pixel-unit", self.pixel_unit, ("HU", "unknown"))
         check_count("--seed", self.seed, 0, 2**31 - 1)
         for name in ("patient_pattern", "label_pattern"):
             try:

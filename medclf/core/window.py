@@ -22,7 +22,7 @@ class Grey(NamedTuple):
     """Pixels and their unit.
 
     8-bit pixels are uint8. Hounsfield units are int16, or float32 where a value has a
-    fraction or does not fit. Pixels of unknown unit are uint16 or float32.
+    fraction or does not fit. Pixels of unknown unit are uint16, int16 or float32.
     """
 
     pixels: NDArray[Any]
@@ -68,6 +68,6 @@ def to_8bit(grey: Grey, window: Window | None = None) -> NDArray[np.uint8]:
         raise InputError(
             f"its pixels ({grey.pixels.min():g} to {grey.pixels.max():g}) have no known unit. "
             "Give --window CENTRE,WIDTH in these values; CT stored as HU + 1024 takes "
-            "--window 624,1400"
+            "--window 624,1400. If they are Hounsfield units, give --pixel-unit HU."
         )
     return apply_window(grey.pixels, window or DEFAULT_WINDOW)

@@ -1,6 +1,6 @@
 """From the values of a label mask to classes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -37,19 +37,20 @@ def parse_classes(given: str | Mapping[Any, str]) -> dict[int, str]:
     return classes
 
 
-def name_values(values: Sequence[int], classes: Mapping[int, str]) -> dict[int, str]:
-    """The class of each of a mask's values above 0; without `classes`, the value is its name.
+def name_values(names: Mapping[int, str], classes: Mapping[int, str]) -> dict[int, str]:
+    """The class of each of a mask's values above 0; without `classes`, its name in the mask.
 
     A mask of only 0 and 255 counts as one of 0 and 1.
     """
+    values = list(names)
     if len(values) > MAX_CLASSES:
         raise InputError(
             f"has {len(values):,} different values ({abridge(values)}), so it is an image or a "
             "smoothed mask. Save labels, resampled by nearest neighbour."
         )
-    read_as = {255: 1} if list(values) == [255] and 255 not in classes else {}
+    read_as = {255: 1} if names == {255: "255"} and 255 not in classes else {}
     if not classes:
-        return {value: str(read_as.get(value, value)) for value in values}
+        return {255: "1"} if read_as else dict(names)
     named = {value: classes.get(read_as.get(value, value)) for value in values}
     return {value: name for value, name in named.items() if name}
 

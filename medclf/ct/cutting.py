@@ -14,7 +14,7 @@ from medclf.ct.figures import evenly, layers
 from medclf.ct.lungs import find_lungs
 from medclf.ct.resampling import resize
 from medclf.ct.settings import Tiling
-from medclf.ct.tiles import Tiles, cut, prepare, prepared_shape, pure_tiles
+from medclf.ct.tiles import Tiles, cut, pixel_size, prepare, prepared_shape, pure_tiles
 from medclf.io.batch import Facts, Result, Task
 from medclf.io.grid import Grid
 from medclf.io.images import encode_patch
@@ -33,6 +33,7 @@ def cut_scan(task: Task, tiling: Tiling) -> Result:
     """
     scan = read_task(task)
     grid, place = scan.grid, place_of(task)
+    spacing = pixel_size(tiling, grid.spacing)
     with naming(place):
         shape = prepared_shape(tiling, grid.shape, grid.spacing)
     marked = "masks" in task.extra or "points" in task.extra
@@ -45,11 +46,14 @@ def cut_scan(task: Task, tiling: Tiling) -> Result:
         summary["names"], tiles = _at_points(task.extra, grid, shape, tiling.size)
     else:
         if marked:
-            labels = read_task_labels(task, scan)
+            labels, names = read_task_labels(task, grid)
+            if tiling.all_slices:
+                blank = np.zeros(grid.shape[1:], np.uint8)
+                labels = {at: labels.get(at, blank) for at in range(len(lungs))}
             with naming(task.files[-1]):
-                numbers, summary = _numbering(labels, tiling.classes)
+                numbers, summary = _numbering(names, tiling.classes)
             regions = {at: regions_of(plane, lungs[at], numbers) for at, plane in labels.items()}
-        planes = regions.items() or enumerate(lungs)
+        planes = regions.items() if marked else enumerate(lungs)
         tiles = {at: pure_tiles(resize(plane, shape, "nearest"), tiling) for at, plane in planes}
     tiles = {at: found for at, found in tiles.items() if len(found.corners)}
     _check_count(sum(len(found.corners) for found in tiles.values()), tiling.size, place)
@@ -67,13 +71,13 @@ def cut_scan(task: Task, tiling: Tiling) -> Result:
             table.append(_described(tiles[at], at, grid, shape))
         if at in shown:
             masks = [lungs[at], regions.get(at, np.zeros_like(lungs[at]))]
-            pictures.append(layers(grey, masks, 1 if tiling.spacing else grid.aspect))
+            pictures.append(layers(grey, masks, 1 if spacing else grid.aspect))
     summary |= {
         "suffix": patches[0][0] if patches else "",
         "shown": shown,
         "picture": pictures and pictures[0].shape,
         "shape": shape,
-        "spacing": (tiling.spacing,) * 2 if tiling.spacing else grid.spacing and grid.spacing[1:],
+        "spacing": (spacing, spacing) if spacing else grid.spacing and grid.spacing[1:],
     }
     files = [data for _, data in patches] + [picture.tobytes() for picture in pictures]
     return Result(np.concatenate(table), [summary], files)
@@ -88,14 +92,13 @@ def _check_count(count: int, size: int, place: Path) -> None:
 
 
 def _numbering(
-    labels: Mapping[int, NDArray[Any]], classes: Mapping[int, str]
+    found: Mapping[int, str], classes: Mapping[int, str]
 ) -> tuple[dict[int, int], Facts]:
     """The region of each mask value, from 1; the regions' classes and the values without one."""
-    values = np.unique(np.concatenate([np.unique(plane[plane > 0]) for plane in labels.values()]))
-    named = name_values(values.tolist(), classes) | ({0: classes[0]} if 0 in classes else {})
+    named = name_values(found, classes) | ({0: classes[0]} if 0 in classes else {})
     names = list(dict.fromkeys(named.values()))
     numbers = {value: 1 + names.index(name) for value, name in named.items()}
-    return numbers, {"names": names, "unnamed": [v for v in values.tolist() if v not in named]}
+    return numbers, {"names": names, "unnamed": [v for v in found if v not in named]}
 
 
 def _at_points(

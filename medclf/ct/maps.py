@@ -100,9 +100,9 @@ def _map_each(model: Model, scans: ScanSet, tiling: Tiling, run: Run, folder: Pa
     """Write each scan's files, and return its row of the table."""
     from medclf.ct.scan_mapping import map_scan  # not needed to tell a scan from patches
 
-    masks = pair_masks(scans, run.options.mask) if run.options.mask else {}
+    masks = pair_masks(scans, run.options.mask)
     numbers = list(masks or range(len(scans.sources)))
-    tasks = [scan_task(scans.sources[at], masks.get(at)) for at in numbers]
+    tasks = [scan_task(scans.sources[at], run.options, masks.get(at)) for at in numbers]
     work = each(partial(map_scan, TileModel(model, run), tiling))
     tasks += failed_tasks(scans.failures)
     rows = []
@@ -117,7 +117,7 @@ def _map_each(model: Model, scans: ScanSet, tiling: Tiling, run: Run, folder: Pa
         if found["uneven"]:
             warn(
                 f"{facts['id']}: the slices are unevenly spaced, so some may be missing. The label "
-                "volume has one slice for each, at their mean distance."
+                "volume is empty between them, and lung_ml counts each for its mean distance."
             )
         note(
             f"{facts['id']}: {', '.join(f'{name} {share:.1%}' for name, share in shares.items())}."

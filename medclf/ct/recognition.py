@@ -7,10 +7,11 @@ from typing import Literal
 from medclf.core.errors import InputError
 from medclf.io.cells import Source, source_path
 from medclf.io.collections import is_table, walk
-from medclf.io.images import IMAGE_SUFFIXES, image_format, is_dicom
+from medclf.io.images import IMAGE_SUFFIXES, is_dicom
 from medclf.io.outputs import MANIFEST
 from medclf.io.pictures import picture_kind
 from medclf.io.scans import shape_of_first
+from medclf.io.volumes import volume_format
 
 SAMPLED_FILES = 3
 # The longer side from which an image may be a scan: as a multiple of the tiles', and in pixels.
@@ -38,4 +39,4 @@ def scan_likeness(
     times, least = SCAN_FROM if sliced or slices > 1 else LONE_SCAN_FROM
     if max(sides) < max(times * size, least) or picture_kind(files) != "grey":
         return "sample"
-    return "scan" if sliced or image_format(files[0]) in ("DICOM", "NIfTI") else "either"
+    return "scan" if sliced or is_dicom(files[0]) or volume_format(files[0]) else "either"

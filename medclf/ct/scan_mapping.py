@@ -71,7 +71,7 @@ def _lungs(task: Task, scan: Scan, tiling: Tiling) -> Mask:
     if "masks" not in task.extra:
         return find_lungs(Grey(scan.voxels, scan.unit), scan.grid.spacing, tiling.lungs)
     lungs = np.zeros(scan.grid.shape, bool)
-    for at, plane in read_task_labels(task, scan).items():
+    for at, plane in read_task_labels(task, scan.grid)[0].items():
         lungs[at] = plane > 0
     return lungs
 
@@ -99,13 +99,16 @@ def _map_slice(
 
 def _label_file(labels: NDArray[Any], scan: Scan) -> tuple[str, bytes]:
     """NIfTI in the scan's own voxel order; a picture, which has no grid, gets a picture."""
-    affine = scan.grid.affine
+    grid, places = scan.grid.evenly()
+    affine = grid.affine
     if affine is None and len(labels) == 1:
         return encode_patch(labels[0])
     from medclf.io.nifti import nifti_bytes
 
     affine = np.diag([-1.0, -1, 1, 1]) if affine is None else affine
-    return ".nii.gz", nifti_bytes(scan.grid.from_axial(labels), affine)
+    voxels = np.zeros(grid.extent, labels.dtype, order="F")
+    voxels[:, :, places] = scan.grid.from_axial(labels)
+    return ".nii.gz", nifti_bytes(voxels, affine)
 
 
 def _overlay(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from medclf.core.errors import UsageError
-from medclf.core.settings import check_count, one_of, option
+from medclf.core.settings import check_count, derived, one_of, option
 from medclf.core.traits import StepSettings, Traits
 from medclf.core.window import Window, parse_window
 from medclf.ct.classes import parse_classes
@@ -14,6 +14,7 @@ STUDY_WINDOWS: dict[str, Window] = {"high": (-400.0, 1400.0), "low": (-800.0, 10
 LUNG_METHODS = ("whole", "study", "none")
 SIZES = range(8, 1025)
 SPACINGS_MM = (0.1, 10.0)
+OWN_SPACING = 0.0  # `--spacing none`, until the settings are frozen
 
 
 def _window(given: str | Window) -> Window:
@@ -22,6 +23,15 @@ def _window(given: str | Window) -> Window:
 
 def _classes(given: str | abc.Mapping[int, str]) -> dict[int, str]:
     return parse_classes(given) if given else {}
+
+
+def _spacing(given: str | float) -> float:
+    if given == "none":
+        return OWN_SPACING
+    low, high = SPACINGS_MM
+    if not low <= float(given) <= high:
+        raise UsageError(f"--spacing is {given}; give {low:g} to {high:g} millimetres, or none.")
+    return float(given)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,11 +50,22 @@ class Tiling(StepSettings):
         parse=_classes,
         measures=False,
     )
+    all_slices: bool = option(
+        False, "Every slice was labelled, so class 0 takes the empty ones too.", measures=False
+    )
     coordinates: Path | None = option(
         None, "A table of tile centres: scan, slice, row, column, label.", "FILE", path=True
     )
     lungs: str = option("whole", "whole, study (a threshold at -800 HU), or none.", "HOW")
-    spacing: float | None = option(None, "Resample to pixels of this size.", "MM")
+    spacing: float | None = option(
+        None,
+        "Resample to pixels of this size, or none.",
+        "MM",
+        parse=_spacing,
+        shown="the median, if the scans differ",
+    )
+    # Where no tile had to be resampled: the pixel size that a new scan is brought to.
+    usual_spacing: float | None = derived(None, measures=False)
     window: Window | None = option(
         None, "8-bit tiles instead of HU: high, low or CENTRE,WIDTH.", "WINDOW", parse=_window
     )
@@ -63,9 +84,8 @@ class Tiling(StepSettings):
             raise UsageError(f"--stride is {self.stride}; give 1 pixel or more.")
         if not 0 < self.purity <= 1:
             raise UsageError(f"--purity is {self.purity}; give a share above 0 and up to 1.")
-        low, high = SPACINGS_MM
-        if self.spacing is not None and not low <= self.spacing <= high:
-            raise UsageError(f"--spacing is {self.spacing}; give {low:g} to {high:g} millimetres.")
+        if self.all_slices and 0 not in self.classes:
+            raise UsageError("--all-slices is for the class 0. Name it: --classes 0=normal,...")
 
     def traits(self) -> Traits:
         """A scan's folder or mask is often named after the patient."""

@@ -2,7 +2,10 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -16,13 +19,13 @@ from medclf.core.step import Run, Samples, Step
 from medclf.ct.cutting import COLUMNS, cut_scan
 from medclf.ct.figures import LUNG_COLOUR, Panel, colour_of, evenly, sheet
 from medclf.ct.recognition import scan_likeness
-from medclf.ct.settings import Tiling
+from medclf.ct.settings import SPACINGS_MM, Tiling
+from medclf.ct.tiles import alike
 from medclf.io.batch import Result, Task, each, run_batch
-from medclf.io.cells import Source, source_path
-from medclf.io.collections import is_table
+from medclf.io.cells import Source
 from medclf.io.scan_labels import Points, pair_masks, read_points
-from medclf.io.scan_sets import ScanSet, file_name, read_scan_set
-from medclf.io.scan_tasks import failed_tasks, scan_task
+from medclf.io.scan_sets import ScanSet, file_name, lists_masks, read_scan_set
+from medclf.io.scan_tasks import failed_tasks, scan_task, task_grid
 from medclf.io.tables import in_order
 
 SHEET_PANELS = 36
@@ -30,33 +33,62 @@ SHEET_PAGES = 12
 PSEUDONYMS_SHOWN = 20
 
 
-class Rois(Step[Tiling, ScanSet]):
+@dataclass(frozen=True, kw_only=True)
+class Work(ScanSet):
+    """Scans, and by their numbers: the tasks, and the patients of a table of coordinates."""
+
+    tasks: dict[int, Task]
+    patients: dict[int, str]
+
+
+class Rois(Step[Tiling, Work]):
     """Tiles lie every `stride` pixels, and are kept where they are pure enough."""
 
-    def open(self, source: Source, settings: Tiling, options: Options) -> ScanSet:
-        if settings.coordinates and options.mask:
-            raise UsageError(
-                "--coordinates and --mask each say where the tiles lie; give only one."
-            )
-        if (path := source_path(source)) is None or is_table(source):
-            raise InputError("`medclf rois` reads scans, not a table. Name their folder or file.")
-        return read_scan_set(path, options)
-
-    def freeze(self, samples: ScanSet, settings: Tiling, options: Options) -> Tiling:
-        if settings.classes and not options.mask:
+    def open(self, source: Source, settings: Tiling, options: Options) -> Work:
+        masked = options.mask or lists_masks(source, options)
+        if settings.coordinates and masked:
+            raise UsageError("--coordinates and masks each say where the tiles lie; give only one.")
+        if settings.classes and not masked:
             raise UsageError("--classes names the values of a mask. Give --mask too.")
-        return settings
+        scans = read_scan_set(source, options)
+        table = settings.coordinates
+        points = read_points(table, scans, options) if table else None
+        tasks = _tasks(scans, options, points)
+        return Work(**vars(scans), tasks=tasks, patients=points.patients if points else {})
 
-    def apply(self, samples: ScanSet, settings: Tiling, run: Run) -> Samples:
-        options, table = run.options, settings.coordinates
-        points = read_points(table, samples, options) if table else None
-        tasks = _tasks(samples, options.mask, points)
-        facts = _facts(samples.rows, list(tasks), points.patients if points else {}, options)
-        cutting = _Cutting(run.folder, settings.size, settings.classes if options.mask else {})
+    def freeze(self, samples: Work, settings: Tiling, options: Options) -> Tiling:
+        """One pixel size for the study, since texture changes with it."""
+        if settings.spacing is not None:
+            return replace(settings, spacing=settings.spacing or None)
+        spacings = []
+        for task in samples.tasks.values():
+            with suppress(InputError):  # listed with the other bad files when it is cut
+                grid = task_grid(task)
+                spacings.append(grid.spacing if grid else None)
+        if not (sizes := [size for spacing in spacings if spacing for size in spacing[1:]]):
+            return settings
+        usual = min(max(median_low(sizes), SPACINGS_MM[0]), SPACINGS_MM[1])
+        if alike(sizes):
+            return replace(settings, usual_spacing=median_low(sizes))
+        note(
+            f"Pixels measure {min(sizes):.3g} to {max(sizes):.3g} mm, so the slices are resampled "
+            f"to {usual:g} mm. --spacing sets another size, or none."
+        )
+        if all(spacings):
+            return replace(settings, spacing=usual)
+        return replace(settings, usual_spacing=usual)  # pictures stay as they are
+
+    def apply(self, samples: Work, settings: Tiling, run: Run) -> Samples:
+        options, tasks = run.options, samples.tasks
+        masked = bool(options.mask or samples.listed)
+        facts = _facts(
+            samples.rows.drop("path", strict=False), list(tasks), samples.patients, options
+        )
+        cutting = _Cutting(run.folder, settings.size, settings.classes if masked else {})
         everything = [*tasks.values(), *failed_tasks(samples.failures)]
         for number, result in run_batch(each(cut_scan), everything, settings, run, title="Cutting"):
             cutting.add(facts[number], result)
-        index = cutting.index(settings, options.mask is not None)
+        index = cutting.index(settings, masked)
         cutting.draw()
         return Samples(index)
 
@@ -65,17 +97,17 @@ class Rois(Step[Tiling, ScanSet]):
         return scan_likeness(source, settings.size, sliced=True) != "sample"
 
 
-def _tasks(scans: ScanSet, mask: Path | None, points: Points | None) -> dict[int, Task]:
+def _tasks(scans: ScanSet, options: Options, points: Points | None) -> dict[int, Task]:
     """A task for each scan that tiles are cut from, by the scan's number."""
     work: dict[int, Mapping[str, Any]] = {at: {} for at in range(len(scans.sources))}
-    if mask:
-        work = {at: {"masks": masks} for at, masks in pair_masks(scans, mask).items()}
+    if paired := pair_masks(scans, options.mask):
+        work = {at: {"masks": masks} for at, masks in paired.items()}
     elif points:
         work = {at: {"axes": points.axes, "points": own} for at, own in points.points.items()}
     shown = max(3, SHEET_PANELS // len(work))
     pictured = set(evenly(list(work), SHEET_PAGES * SHEET_PANELS // shown))
     return {
-        at: scan_task(scans.sources[at], shown=shown if at in pictured else 0, **extra)
+        at: scan_task(scans.sources[at], options, shown=shown if at in pictured else 0, **extra)
         for at, extra in work.items()
     }
 
@@ -205,12 +237,6 @@ class _Cutting:
         counts = Counter(index["label"].drop_nulls())
         if missing := [name for name in self._names if name not in counts]:
             warn(f"No tile is of the class(es) {abridge(missing)}. Lower --size or --purity.")
-        steps = [step for summary in summaries.values() for step in summary["spacing"] or ()]
-        if steps and max(steps) > 1.1 * min(steps):
-            warn(
-                f"Pixels measure {min(steps):.2f} to {max(steps):.2f} mm, and texture changes "
-                "with their size. --spacing resamples all scans to one."
-            )
         shares = ", ".join(f"{name} {count:,}" for name, count in sorted(counts.items()))
         people = f" of {index['patient'].n_unique():,} patient(s)" if "patient" in index else ""
         note(

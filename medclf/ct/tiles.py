@@ -1,5 +1,6 @@
 """Square tiles from a slice: how the slice is prepared, and where tiles are pure enough."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,21 +15,34 @@ from medclf.ct.settings import Tiling
 MAX_RESAMPLED_SIDE = 8192
 
 
+def pixel_size(tiling: Tiling, spacing: tuple[float, ...] | None) -> float | None:
+    """The millimetres that a scan of this spacing is resampled to; None if it stays as it is."""
+    usual = tiling.usual_spacing
+    if tiling.spacing or not (usual and spacing):
+        return tiling.spacing
+    return None if alike((usual, *spacing[-2:])) else usual
+
+
+def alike(sizes: Sequence[float]) -> bool:
+    """Whether pixel sizes differ by no more than headers round them."""
+    return max(sizes) <= 1.01 * min(sizes)
+
+
 def prepared_shape(
     tiling: Tiling, own: tuple[int, ...], spacing: tuple[float, ...] | None
 ) -> tuple[int, int]:
     """The rows and columns of a prepared slice, from the scan's shape and spacing."""
-    if tiling.spacing is None:
+    if (size := pixel_size(tiling, spacing)) is None:
         return own[-2], own[-1]
     if spacing is None:
         raise InputError(
-            f"states no pixel spacing, so it cannot be resampled to {tiling.spacing:g} mm. "
-            "Give the scan as DICOM or NIfTI, or cut all tiles without --spacing."
+            f"states no pixel spacing, so it cannot be resampled to {size:g} mm. "
+            "Give the scan as DICOM or a volume, or cut all tiles with --spacing none."
         )
-    rows, columns = (max(1, round(own[at] * spacing[at] / tiling.spacing)) for at in (-2, -1))
+    rows, columns = (max(1, round(own[at] * spacing[at] / size)) for at in (-2, -1))
     if max(rows, columns) > MAX_RESAMPLED_SIDE:
         raise InputError(
-            f"would have {columns}x{rows} pixels of {tiling.spacing:g} mm, over the limit of "
+            f"would have {columns}x{rows} pixels of {size:g} mm, over the limit of "
             f"{MAX_RESAMPLED_SIDE} a side. Check its pixel spacing, or raise --spacing."
         )
     return rows, columns

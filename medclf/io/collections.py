@@ -1,6 +1,8 @@
 """Collections: files in folders or listed in a table, with their labels and patients."""
 
+import json
 import os
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -17,16 +19,18 @@ from medclf.core.media import TABLE, Medium
 from medclf.core.options import Options
 from medclf.core.recipe import Recipe
 from medclf.core.step import Samples
-from medclf.io import layouts, patients, recipes, roles
+from medclf.io import batch_lists, layouts, patients, recipes, roles
 from medclf.io.cells import READERS, Held, Source, existing, read_cells, source_path
 from medclf.io.images import is_dicom
 from medclf.io.label_files import described, with_labels
+from medclf.io.mask_names import is_named_mask, masks_among, names_images
 from medclf.io.outputs import MANIFEST
 from medclf.io.tables import in_order
 
 INDEX = "index.csv"
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".data", *READERS)
 _CLUTTER = ("thumbs.db", "desktop.ini", "__macosx", "dicomdir", "@eadir")
+Entry = tuple[tuple[str, ...], str, str]  # the folders from the root down, the name, the path
 
 
 def is_table(source: Source) -> bool:
@@ -43,9 +47,11 @@ def holds(source: Source, medium: Medium, options: Options) -> bool:
     if not medium.suffixes:
         return is_table(source)
     if path is None or is_table(source):
-        frame = read_cells(source, options).frame
-        column = roles.find(frame.columns, "path")
-        listed = frame[column].cast(pl.String).drop_nulls() if column else ()
+        cells = read_cells(source, options)
+        if medium.dicom and batch_lists.mask_column(cells) and batch_lists.file_column(cells):
+            return True
+        column = batch_lists.file_column(cells)
+        listed = cells.frame[column].cast(pl.String).drop_nulls() if column else ()
         return any(_stem(name, None, medium) is not None for name in listed)
     return any(_stem(name, file, medium) is not None for _, name, file in _entries(path))
 
@@ -76,10 +82,28 @@ def list_files(source: Source, medium: Medium, options: Options) -> Samples:
         source = path / INDEX if (path / INDEX).is_file() else source
     if path and not is_table(source):
         return Samples(_found(path, medium, options), path)
+    rows = _listed(source, medium, options)
+    if path and (table := source_path(source)) and table.name == INDEX:
+        _name_unlisted(table.parent, rows, medium)
     # A table of features lists the files that it was measured on; its recipe is not theirs.
-    return Samples(
-        _listed(source, medium, options), path, Recipe() if recipe.writes(TABLE) else recipe
+    return Samples(rows, path, Recipe() if recipe.writes(TABLE) else recipe)
+
+
+def _name_unlisted(folder: Path, rows: pl.DataFrame, medium: Medium) -> None:
+    """Name the files that were added to a folder of ours, which is read by its index."""
+    if not (folder / MANIFEST).is_file():
+        return
+    own, listed = _written(str(folder)), set(rows["path"])
+    entries = (
+        (at, name, path)
+        for at, name, path in walk(folder.resolve())
+        if "/".join((*at, name)) not in own and path not in listed
     )
+    if added := ["/".join((*at, name)) for at, name, _ in of_medium(entries, medium)]:
+        warn(
+            f"{folder}: {len(added):,} file(s) are not in its {INDEX}, and are not read "
+            f"({abridge(added, 3)}). Add a row for each, or keep them in a folder of their own."
+        )
 
 
 def identified(files: Samples, medium: Medium, options: Options) -> Samples:
@@ -106,20 +130,22 @@ def identified(files: Samples, medium: Medium, options: Options) -> Samples:
     return replace(files, rows=in_order(rows))
 
 
-def walk(root: Path) -> Iterator[tuple[tuple[str, ...], str, str]]:
-    """The folders from `root` down, name and path of each file, in order of name.
+def walk(root: Path, passed: list[Entry] | None = None) -> Iterator[Entry]:
+    """The files under `root`, in order of name, without hidden ones and system clutter.
 
-    Hidden files, system clutter and the outputs of medclf inside `root` are passed over.
+    What medclf wrote into a folder inside `root` is not yielded, but added to `passed`.
     """
 
     def visit(
-        folder: str, parts: tuple[str, ...], above: frozenset[str]
-    ) -> Iterator[tuple[tuple[str, ...], str, str]]:
+        folder: str, parts: tuple[str, ...], above: frozenset[str], ours: frozenset[str]
+    ) -> Iterator[Entry]:
         with os.scandir(folder) as listing:
             entries = sorted(listing, key=lambda entry: entry.name)
         real = os.path.realpath(folder)
-        if real in above or (parts and any(entry.name == MANIFEST for entry in entries)):
+        if real in above:
             return
+        if parts and any(entry.name == MANIFEST for entry in entries):
+            ours |= {os.path.normpath(f"{folder}/{name}") for name in _written(folder)}
         for entry in entries:
             name = unicodedata.normalize("NFC", entry.name)
             if name.startswith(".") or name.lower() in _CLUTTER:
@@ -127,15 +153,76 @@ def walk(root: Path) -> Iterator[tuple[tuple[str, ...], str, str]]:
             if name.encode(errors="replace").decode() != name:
                 raise InputError(f"{folder} holds {name!a}, a name that is not UTF-8. Rename it.")
             if entry.is_dir():
-                yield from visit(entry.path, (*parts, name), above | {real})
+                yield from visit(entry.path, (*parts, name), above | {real}, ours)
+            elif ours and os.path.normpath(entry.path) in ours:
+                if passed is not None:
+                    passed.append((parts, name, entry.path))
             elif entry.is_file() or not Path(entry.path).exists():  # a broken link is reported
                 yield parts, name, entry.path
 
-    return visit(str(root.absolute()), (), frozenset())
+    return visit(str(root.absolute()), (), frozenset(), frozenset())
 
 
-def _entries(root: Path) -> Iterable[tuple[tuple[str, ...], str, str]]:
+def _written(folder: str) -> set[str]:
+    """The names of the files that medclf wrote into a folder."""
+    try:
+        return set(json.loads(Path(folder, MANIFEST).read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(
+            f"{Path(folder, MANIFEST)} is damaged, so the files that medclf wrote there cannot "
+            "be told from others. Move that folder away, or write it again with --force."
+        ) from error
+
+
+def _entries(root: Path) -> Iterable[Entry]:
     return walk(root) if root.is_dir() else [((), root.name, str(root.absolute()))]
+
+
+def of_medium(entries: Iterable[Entry], medium: Medium) -> list[Entry]:
+    """The files of a medium. A file that is named like the DICOM files beside it counts as one.
+
+    It may have been emptied or cut short, and is then reported as a bad file.
+    """
+    known = [(entry, _stem(entry[1], entry[2], medium) is not None) for entry in entries]
+    if all(is_known for _, is_known in known) or not medium.dicom:
+        return [entry for entry, is_known in known if is_known]
+    forms = [(at, re.sub(r"\d+", "0", name)) for (at, name, _), _ in known]
+    usual = {form for form, (_, is_known) in zip(forms, known, strict=True) if is_known}
+    return [entry for form, (entry, _) in zip(forms, known, strict=True) if form in usual]
+
+
+def medium_files(root: Path, medium: Medium) -> list[Entry]:
+    """The files of a medium under a folder, once the user has been told what is not read."""
+    if not root.is_dir():
+        return of_medium(_entries(root), medium)
+    passed: list[Entry] = []
+    entries = [e for e in walk(root, passed) if not e[1].lower().endswith(medium.companions)]
+    if unread := [name for _, name, _ in entries if name.lower().endswith(medium.unread)]:
+        warn(
+            f"{root}: {len(unread):,} file(s) in formats that are not read ({abridge(unread, 3)})."
+        )
+    samples = {"/".join(at) for at, name, _ in passed if name == INDEX}
+    if samples and of_medium(passed, medium):
+        warn(
+            f"{root}: what medclf wrote into {abridge(sorted(samples), 3)} is not read. Name such "
+            "a folder itself as the input."
+        )
+    return of_medium(entries, medium)
+
+
+def without_masks(root: Path, files: list[Entry], mask: Path | None) -> list[Entry]:
+    """The files that are neither masks of the others nor under `mask`."""
+    if not root.is_dir():
+        return files
+    masks = {str(p) for p in masks_among(root.absolute(), [Path(path) for *_, path in files])}
+    if masks and not mask:
+        note(f"{root}: {len(masks):,} file(s) are masks, and no samples. --mask {root} uses them.")
+    files = [entry for entry in files if entry[2] not in masks]
+    if mask and mask.resolve().is_relative_to(root.resolve()):
+        if inside := mask.resolve().relative_to(root.resolve()).parts:
+            return [e for e in files if (*e[0], e[1])[: len(inside)] != inside]
+        return [e for e in files if not is_named_mask("/".join((*e[0], e[1])))]
+    return files
 
 
 def _stem(name: str, path: str | None, medium: Medium) -> str | None:
@@ -147,16 +234,15 @@ def _stem(name: str, path: str | None, medium: Medium) -> str | None:
 
 
 def _found(root: Path, medium: Medium, options: Options) -> pl.DataFrame:
-    entries, companions = list(_entries(root)), medium.companions if root.is_dir() else ()
+    entries = medium_files(root, medium)
     files = [
-        (folders, stem, name, path)
-        for folders, name, path in entries
-        if not name.lower().endswith(companions) and (stem := _stem(name, path, medium)) is not None
-    ]
-    if unread := [name for _, name, _ in entries if name.lower().endswith(medium.unread)]:
-        warn(
-            f"{root}: {len(unread):,} file(s) in formats that are not read ({abridge(unread, 3)})."
+        (folders, _stem(name, None, medium) or name, name, path)
+        for folders, name, path in (
+            without_masks(root, entries, options.mask) if medium.dicom else entries
         )
+    ]
+    if entries and not files:
+        raise InputError(f"{root} holds nothing but masks. Name the images as the input.")
     if not files:
         others = (
             e for e in steps_of("features") if e.reads.suffixes and holds(root, e.reads, options)
@@ -172,10 +258,13 @@ def _found(root: Path, medium: Medium, options: Options) -> pl.DataFrame:
         ],
         "path": [path for *_, path in files],
     }
+    places = [at for at, *_ in files]
     if options.layout:
         levels = layouts.parse_layout(options.layout)
     else:
-        folders = sorted({at for at, _ in stems})
+        telling = {at: tuple(name for name in at if not names_images(name)) for at in set(places)}
+        places = [telling[at] for at in places]
+        folders = sorted(set(places))
         labelled = bool(options.labels or options.label_pattern)
         levels = layouts.guess_layout(folders, str(root), labelled=labelled)
     note(f"{root}: the layout is {'/'.join([*levels, 'file'])}.")
@@ -183,7 +272,7 @@ def _found(root: Path, medium: Medium, options: Options) -> pl.DataFrame:
     for depth, level in enumerate(levels):
         if level != "*":
             columns[claim if level == "patient" else level] = [
-                at[depth] if depth < len(at) else None for at, *_ in files
+                at[depth] if depth < len(at) else None for at in places
             ]
     rows = pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
     if "split" in columns:
@@ -192,11 +281,11 @@ def _found(root: Path, medium: Medium, options: Options) -> pl.DataFrame:
 
 
 def _listed(source: Source, medium: Medium, options: Options) -> pl.DataFrame:
-    cells = read_cells(source, options)
+    cells = batch_lists.as_collection(read_cells(source, options), options)
     if not roles.find(cells.frame.columns, "path"):
         raise InputError(
-            f"{cells.name} has no column 'path'. This step reads {medium.name}: name a folder of "
-            "them, or a table that lists them."
+            f"{cells.name} has no column 'path' or 'image'. This step reads {medium.name}: name a "
+            "folder of them, or a table that lists them."
         )
     rows = described(cells, Options() if options.labels else options, beside=source_path(source))
     for row in rows["path"].is_null().arg_true().head(1):

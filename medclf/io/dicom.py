@@ -8,14 +8,20 @@ import pydicom
 from numpy.typing import NDArray
 from pydicom import uid
 from pydicom.dataset import Dataset
-from pydicom.pixels.processing import apply_color_lut
+from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
 
 from medclf.core.errors import InputError
-from medclf.core.window import AIR, Grey
+from medclf.core.window import AIR, Unit
 from medclf.io.dicom_codecs import decoder_for
-from medclf.io.pixels import by_type, check_size, hounsfield, luma
+from medclf.io.pixels import check_size
+from medclf.io.units import narrowed
 
-OTHER_MODALITIES = frozenset({"MR", "PT", "NM", "US", "CR", "DX", "MG", "XA", "RF", "RTDOSE"})
+# A picture that was captured or converted may be of any modality; its values must tell.
+_ANY_MODALITY = ("", "OT", "SC")
+_NO_ATTENUATION = frozenset(
+    {"MAT_SPECIFIC", "MAT_FRACTIONAL", "EFF_ATOMIC_NUM", "ELECTRON_DENSITY"}
+)
+_TISSUE = (-900, 1024)  # HU
 
 
 def open_dicom(path: Path, *, pixels: bool = True) -> Dataset:
@@ -54,44 +60,73 @@ def stored_pixels(path: Path, dataset: Dataset, frame: int = 0) -> NDArray[Any]:
             f"{path}: this DICOM file holds no image (a report, a structure set, or a file "
             "that was cut short). Leave it out, or export it again."
         )
-    check_size(path, dataset.Rows, dataset.Columns, frame_count(dataset))
+    check_size(path, dataset.Rows, dataset.Columns)
     return decoder_for(dataset.file_meta.TransferSyntaxUID).as_array(dataset, index=frame)[0]
 
 
-def frame_grey(path: Path, dataset: Dataset, frame: int = 0) -> Grey:
-    """One frame in its unit.
+def stated_unit(dataset: Dataset, frame: int = 0) -> Unit | None:
+    """HU for attenuation in CT, unknown for any other quantity; None if the header does not say."""
+    modality, kinds = dataset.get("Modality") or "", dataset.get("ImageType") or ()
+    if modality not in ("CT", *_ANY_MODALITY) or _NO_ATTENUATION.intersection(kinds):
+        return "unknown"
+    if table := dataset.get("ModalityLUTSequence"):
+        return "HU" if table[0].get("ModalityLUTType") == "HU" else "unknown"
+    intercept, quantity = (_rescale(dataset, frame, key) for key in ("Intercept", "Type"))
+    quantity = str(quantity or "HU").upper()
+    # Scanners write US, unspecified, on plain CT too.
+    if not quantity.startswith(("HU", "HOUNSFIELD", "US")):
+        return "unknown"
+    doubtful = modality != "CT" or intercept is None or (quantity == "US" and "DERIVED" in kinds)
+    return None if doubtful else "HU"
 
-    MONOCHROME1 says how to show values, not what they are: Hounsfield units stay as the
-    rescale gives them, and only pixels without a unit are inverted so that bright is high.
+
+def _rescale(dataset: Dataset, frame: int, key: str) -> Any:
+    return frame_value(dataset, frame, "PixelValueTransformationSequence", f"Rescale{key}")
+
+
+def frame_values(path: Path, dataset: Dataset, frame: int = 0) -> tuple[NDArray[Any], Unit | None]:
+    """One frame as `narrowed` values after the rescale or table, or as RGB; and the stated unit.
+
+    MONOCHROME1 says how to show values, not what they are: rescaled values stay as they are, and
+    only plain grey is inverted so that bright is high.
     """
     stored = stored_pixels(path, dataset, frame)
-    photometric = dataset.PhotometricInterpretation
+    photometric, unit = dataset.PhotometricInterpretation, stated_unit(dataset, frame)
     if photometric == "PALETTE COLOR":
         colours = apply_color_lut(stored, dataset)
         stored = (colours >> 8 * (colours.itemsize - 1)).astype(np.uint8)
     if stored.ndim == 3:
-        return by_type(path, luma(stored))
+        return stored, "unknown"
 
-    slope, intercept = (
-        frame_value(dataset, frame, "PixelValueTransformationSequence", keyword)
-        for keyword in ("RescaleSlope", "RescaleIntercept")
-    )
-    has_rescale = intercept is not None
-    slope, intercept = float(slope or 1), float(intercept or 0)
-    identity = (slope, intercept) == (1, 0)
-    eight_bit = stored.dtype == np.uint8 and identity
-    could_be_ct = dataset.get("Modality") not in OTHER_MODALITIES
-    if could_be_ct and not eight_bit and (has_rescale or stored.dtype.kind != "u"):
+    slope, intercept = (_rescale(dataset, frame, key) for key in ("Slope", "Intercept"))
+    slope, intercept, values = float(slope or 1), float(intercept or 0), stored
+    if dataset.get("ModalityLUTSequence"):
+        values = apply_modality_lut(stored, dataset)
+    elif (slope, intercept) != (1, 0):
         values = stored * np.float32(slope) + np.float32(intercept)
-        padding = dataset.get("PixelPaddingValue")
-        if isinstance(padding, int) and padding * slope + intercept > -AIR:
-            values[stored == padding] = AIR
-        return hounsfield(path, values)
-    if photometric == "MONOCHROME1" and stored.dtype.kind == "u":
-        stored = 2 ** int(dataset.BitsStored) - 1 - stored
-    if identity and stored.dtype.kind == "u":
-        return by_type(path, stored)
-    return Grey((stored * slope + intercept).astype(np.float32), "unknown")
+    elif photometric == "MONOCHROME1" and stored.dtype.kind == "u":
+        is_hu = unit == "HU" and stored.itemsize > 1
+        values = stored if is_hu else 2 ** int(dataset.BitsStored) - 1 - stored
+    values = narrowed(path, values)
+    if (padding := _padding(dataset, stored)) is not None and padding.any():
+        if unit == "HU" and values.dtype != np.uint8:
+            if _TISSUE[0] < values[padding].max() <= _TISSUE[1]:
+                # Some files name a value that tissue has too, such as 0. Padding reaches the edge.
+                from_left = np.logical_and.accumulate(padding, axis=1)
+                padding = from_left | np.logical_and.accumulate(padding[:, ::-1], axis=1)[:, ::-1]
+            values = narrowed(path, np.where(padding, np.float32(AIR), values))
+        elif not padding.all():
+            values = np.where(padding, values[~padding].min(), values)
+    return values, unit
+
+
+def _padding(dataset: Dataset, stored: NDArray[Any]) -> NDArray[np.bool_] | None:
+    """The pixels that the header says are no part of the image."""
+    given = (dataset.get(key) for key in ("PixelPaddingValue", "PixelPaddingRangeLimit"))
+    if not (numbers := [value for value in given if isinstance(value, int)]):
+        return None
+    ends = np.array(numbers).astype(stored.dtype)  # -2000 is often written as 63536
+    return (stored >= ends.min()) & (stored <= ends.max())
 
 
 def open_slice(path: Path) -> Dataset:

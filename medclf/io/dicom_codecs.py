@@ -38,19 +38,23 @@ def is_available(syntax: str) -> bool:
 
 def decode_frame(source: bytes, runner: DecodeRunner) -> bytes:
     """Decode one frame, once it is known to be complete and of the size that was checked."""
-    if b"\xff\xd9" not in source[-16:]:
+    if b"\xff\xd9" not in source.rstrip(b"\0\xff")[-16:]:
         raise ValueError("the compressed pixels are cut short")
     codec = CODECS[runner.transfer_syntax]
     if _frame_shape(source, codec) != (runner.rows, runner.columns):
         raise ValueError("the compressed pixels are not of the size in the header")
-    # JPEG takes three channels for YCbCr unless it is told otherwise.
-    as_rgb = codec == "jpeg8_decode" and runner.photometric_interpretation == "RGB"
-    hints = {"colorspace": "RGB", "outcolorspace": "RGB"} if as_rgb else {}
+    colours = runner.photometric_interpretation
+    # JPEG guesses the colour space of three channels. Told that it is RGB, it converts nothing,
+    # like the other codecs, and pydicom converts as the header says.
+    plain = codec == "jpeg8_decode" and colours in ("RGB", "YBR_FULL")
+    hints = {"colorspace": "RGB", "outcolorspace": "RGB"} if plain else {}
     pixels = getattr(imagecodecs, codec)(source, **hints)
     runner.set_option("bits_allocated", 8 * pixels.dtype.itemsize)
     if runner.samples_per_pixel == 3:
         runner.set_option("planar_configuration", 0)
-        runner.set_option("photometric_interpretation", "RGB")
+        if colours != "YBR_FULL":
+            converted = codec != "jpegls_decode" or colours == "RGB"
+            runner.set_option("photometric_interpretation", "RGB" if converted else "YBR_FULL")
     return bytes(pixels.tobytes())
 
 

@@ -9,13 +9,15 @@ import numpy as np
 from pydicom.dataset import Dataset
 from pydicom.multival import MultiValue
 
-from medclf.io.dicom import OTHER_MODALITIES, frame_count, frame_value, open_dicom
-from medclf.io.grid import Grid
+from medclf.io.dicom import frame_count, frame_value, open_dicom, stated_unit
+from medclf.io.grid import Grid, plane_affine
 from medclf.io.pixels import check_size, reading
 from medclf.io.pseudonyms import pseudonym
 
 _AXIAL = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
-_NOT_SLICES = frozenset({"LOCALIZER", "SCREEN SAVE", "DOSE_INFO"})
+_NOT_SLICES = frozenset(
+    {"LOCALIZER", "SCREEN SAVE", "DOSE_INFO", "MIP", "MINIP", "MIN IP", "MAX_IP", "MIN_IP", "VRT"}
+)
 _SAME_PLACE_MM = 0.01
 
 
@@ -36,6 +38,9 @@ class Frame:
     patient: str | None
     scanner: str | None
     kernel: str | None
+    modality: str | None
+    space: str  # the frame of reference
+    is_ct: bool  # whether it may be in Hounsfield units
 
     @property
     def normal(self) -> np.ndarray:
@@ -50,7 +55,7 @@ class Frame:
 
 
 def read_frames(path: Path) -> list[Frame]:
-    """The CT slices in a file: none in a scout view, a report, a structure set or a PET image."""
+    """The slices in a file: none in a scout view, a projection, a report or a mask."""
     with reading(path, "DICOM file"):
         header = open_dicom(path, pixels=False)
         if "Rows" not in header:
@@ -59,7 +64,7 @@ def read_frames(path: Path) -> list[Frame]:
                 raise ValueError("its header is cut short")
             return []
         if (
-            header.get("Modality") in (*OTHER_MODALITIES, "SEG")
+            header.get("Modality") in ("SEG", "RTDOSE")
             or header.get("SamplesPerPixel", 1) != 1
             or _NOT_SLICES.intersection(header.get("ImageType") or ())
         ):
@@ -103,6 +108,9 @@ def _frame(path: Path, header: Dataset, number: int, patient: str | None) -> Fra
         patient=patient,
         scanner=scanner.strip() or None,
         kernel=(" ".join(kernel) if isinstance(kernel, MultiValue) else kernel) or None,
+        modality=str(header.get("Modality") or "") or None,
+        space=str(header.get("FrameOfReferenceUID") or ""),
+        is_ct=stated_unit(header, number) != "unknown",
     )
 
 
@@ -113,7 +121,7 @@ def sort_series(frames: Iterable[Frame]) -> list[tuple[list[Frame], Grid]]:
         plane = tuple(round(value, 2) for value in (*frame.directions, *frame.spacing))
         # An anonymiser that blanks the patient's id may give all series one UID as well.
         folder = None if frame.patient and frame.series else frame.path.parent
-        groups[frame.patient, frame.series, folder, frame.size, plane].append(frame)
+        groups[frame.patient, frame.series, folder, frame.size, plane, frame.is_ct].append(frame)
     return [volume for group in groups.values() for volume in _volumes(group)]
 
 
@@ -142,16 +150,12 @@ def _grid(frames: list[Frame], *, placed: bool) -> Grid:
     extent = (first.size[1], first.size[0], len(frames))
     if not first.spacing:
         return Grid(extent)
-    affine = np.eye(4)
-    affine[:3, 0] = np.multiply(first.directions[:3], first.spacing[1])
-    affine[:3, 1] = np.multiply(first.directions[3:], first.spacing[0])
-    affine[:3, 2] = first.normal * first.thickness
-    uneven = False
-    if placed:
-        affine[:3, 3] = first.position
-        if len(frames) > 1:
-            steps = np.diff([frame.position for frame in frames], axis=0)
-            affine[:3, 2] = steps.mean(axis=0)
-            uneven = np.abs(steps - affine[:3, 2]).max() > 0.2 * np.linalg.norm(affine[:3, 2])
-    affine[:2] *= -1  # DICOM counts to the left and the back
-    return Grid(extent, affine, placed, bool(uneven))
+    position = first.position if placed else (0, 0, 0)
+    affine = plane_affine(first.directions, first.spacing, position, first.thickness)
+    if not placed or len(frames) == 1:
+        return Grid(extent, affine, placed)
+    positions = np.array([frame.position for frame in frames]) * [-1, -1, 1]
+    step = affine[:3, 2] = (positions[-1] - positions[0]) / (len(frames) - 1)
+    places = (positions - positions[0]) @ step / (step @ step)
+    uneven = np.abs(np.diff(positions, axis=0) - step).max() > 0.2 * np.linalg.norm(step)
+    return Grid(extent, affine, places=tuple(places.tolist()) if uneven else ())

@@ -17,17 +17,25 @@ from numpy.typing import NDArray
 
 from medclf.core.errors import InputError
 from medclf.core.media import IMAGES
-from medclf.core.window import Grey, Window, to_8bit
-from medclf.io.pixels import by_type, check_size, colour_numbers, luma, reading
+from medclf.core.window import Grey, Unit, Window, to_8bit
+from medclf.io.pixels import check_size, colour_numbers, luma, reading
+from medclf.io.units import PATCH_SIDE, UNTOLD, Told, narrowed, with_unit
+from medclf.io.volumes import FORMATS, open_volume, volume_format
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-NIFTI_SUFFIXES = (".nii", ".nii.gz")
 IMAGE_SUFFIXES = IMAGES.suffixes
 """In lower case, for ``name.lower().endswith(IMAGE_SUFFIXES)``."""
+Decoded = tuple[NDArray[Any], Unit | None]  # pixels with any channels, and the stated unit
 
 _HEAD = 132
+_PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
+_IN_HU = "unit=HU"  # in the description of a TIFF
+_ORIENTATION = 274  # the tag of EXIF and TIFF
+# The class of a DICOM file is among its first elements. These are the masks' classes.
+_SOP_CLASS = re.compile(rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.([\d.]+)")
+_MASK_CLASSES = (b"66.4", b"66.7", b"481.3")
 _SIGNATURES = {
     b"\x89PNG": "PNG",
     b"\xff\xd8\xff": "JPEG",
@@ -48,9 +56,9 @@ def bare_name(name: str) -> str:
 
 
 def image_format(path: Path) -> str | None:
-    """PNG, JPEG, BMP, TIFF, DICOM, NIfTI, or None for any other file."""
-    if path.name.lower().endswith(NIFTI_SUFFIXES):
-        return "NIfTI"
+    """PNG, JPEG, BMP, TIFF, DICOM, a format of volumes, or None for any other file."""
+    if kind := volume_format(path):
+        return kind
     with reading(path, "image"), path.open("rb", buffering=0) as file:
         head = file.read(_HEAD)
     if head[128:] == b"DICM" or _BARE_DICOM.match(head):
@@ -63,24 +71,46 @@ def is_dicom(path: Path) -> bool:
     return path.name.upper() != "DICOMDIR" and image_format(path) == "DICOM"
 
 
-def read_grey(path: Path) -> Grey:
-    """Read one image as (rows, columns), never clipped or stretched.
+def is_dicom_mask(path: Path) -> bool:
+    """Whether the file is a DICOM segmentation or structure set."""
+    if path.name.lower().endswith((*_PICTURES, *FORMATS)) or not path.is_file():
+        return False
+    with reading(path, "image"), path.open("rb", buffering=0) as file:
+        found = _SOP_CLASS.search(file.read(1024))
+    return bool(found and found[1] in _MASK_CLASSES)
 
-    Colour becomes grey by the BT.601 weights. DICOM, NIfTI and signed or float TIFF give
-    Hounsfield units; unsigned 16-bit pixels have no known unit.
+
+def read_grey(path: Path, told: Told = UNTOLD) -> Grey:
+    """Read one image upright as (rows, columns), never clipped or stretched.
+
+    Colour becomes grey by the BT.601 weights.
     """
-    kind = _known_format(path)
+    return _grey(path, *_decoded(path), told)
+
+
+def _decoded(path: Path) -> tuple[str, NDArray[Any], Unit | None]:
+    """The format, the pixels with any channels, and the unit if the file states one."""
+    kind = known_format(path)
     with reading(path, f"{kind} file"):
         if kind == "DICOM":
-            from medclf.io.dicom import frame_grey, open_slice
+            from medclf.io.dicom import frame_values, open_slice
 
-            return frame_grey(path, open_slice(path))
-        return by_type(path, luma(_DECODERS[kind](path)))
+            return kind, *frame_values(path, open_slice(path))
+        return kind, *_DECODERS[kind](path)
+
+
+def _grey(path: Path, kind: str, pixels: NDArray[Any], stated: Unit | None, told: Told) -> Grey:
+    pixels = np.ascontiguousarray(narrowed(path, luma(pixels)))
+    is_patch = kind == "TIFF" and pixels.dtype == np.int16 and max(pixels.shape) <= PATCH_SIDE
+    return with_unit(path, pixels, stated or ("HU" if is_patch and told.among_hu else None), told)
 
 
 def read_8bit(path: Path, window: Window | None = None) -> NDArray[np.uint8]:
     """Read one image and put it through the window, unless it has 8 bits already."""
-    grey = read_grey(path)
+    return _windowed(path, read_grey(path), window)
+
+
+def _windowed(path: Path, grey: Grey, window: Window | None) -> NDArray[np.uint8]:
     try:
         return to_8bit(grey, window)
     except InputError as error:
@@ -91,8 +121,9 @@ def read_mask(path: Path) -> NDArray[np.int32]:
     """Read a mask as (rows, columns) of labels, with 0 outside.
 
     A palette image gives its indices, and a colour image the number 0xRRGGBB of each colour.
+    What is transparent lies outside.
     """
-    kind = _known_format(path)
+    kind = known_format(path)
     if kind == "JPEG":
         raise InputError(
             f"{path}: JPEG compression changes a mask's labels along every edge. "
@@ -104,11 +135,15 @@ def read_mask(path: Path) -> NDArray[np.int32]:
 
             values = stored_pixels(path, open_slice(path))
         else:
-            values = _DECODERS[kind](path, indices=True)
+            values = _DECODERS[kind](path, indices=True)[0]
     if values.ndim == 3:
+        alpha = values[:, :, -1] if values.shape[2] in (2, 4) else None
         colours = values[:, :, : 3 if values.shape[2] > 2 else 1].astype(np.int32)
         is_grey = (colours == colours[:, :, :1]).all()
         values = colours[:, :, 0] if is_grey else colour_numbers(colours)
+        if alpha is not None and alpha.min() < alpha.max():
+            opaque = alpha > alpha.max() // 2
+            values = values * opaque if values[opaque].any() else opaque.astype(np.uint8)
     return whole_labels(path, values)
 
 
@@ -128,21 +163,32 @@ def read_photo(path: Path, size: int, window: Window | None = None) -> NDArray[n
     """Read any image as upright RGB of shape (size, size, 3), stretched to the square.
 
     A large JPEG is decoded at the smallest of its built-in scales that still covers `size`.
-    Images of more than 8 bits go through the window.
+    Grey images of more than 8 bits go through the window.
     """
     from PIL import Image, ImageOps
 
-    kind = _known_format(path)
+    kind = known_format(path)
     image = None
     with reading(path, f"{kind} file"):
         if kind in ("JPEG", "BMP", "PNG") or (kind == "TIFF" and _is_8bit_tiff(path)):
             image = _open_with_pillow(path)
         if image is None or image.mode.startswith(("I", "F")):
-            image = Image.fromarray(read_8bit(path, window))
+            image = Image.fromarray(_in_8_bits(path, window))
         image.draft("RGB", (size, size))
         ImageOps.exif_transpose(image, in_place=True)
         image = image.convert("RGB").resize((size, size), Image.Resampling.BILINEAR)
         return np.array(image)
+
+
+def _in_8_bits(path: Path, window: Window | None) -> NDArray[np.uint8]:
+    kind, pixels, stated = _decoded(path)
+    if pixels.ndim == 2 or pixels.shape[2] < 3 or not np.ptp(pixels[:, :, :3], axis=2).any():
+        return _windowed(path, _grey(path, kind, pixels, stated, Told(among_hu=True)), window)
+    colours = pixels[:, :, :3].clip(0)
+    # Colours of 10 or 12 bits are stored in 16, and floats run to 1 or to 255.
+    tops = (1, 255, 4095, 65535) if colours.dtype.kind == "f" else (255, 4095, 65535)
+    top = next((top for top in tops if colours.max() <= top), colours.max())
+    return np.rint(colours * (255 / top)).astype(np.uint8)
 
 
 def encode_patch(pixels: NDArray[Any]) -> tuple[str, bytes]:
@@ -160,16 +206,18 @@ def _tiff_header(shape: tuple[int, ...], dtype: np.dtype[Any]) -> bytes:
     import tifffile
 
     buffer, blank = io.BytesIO(), np.zeros(shape, dtype)
-    tifffile.imwrite(buffer, blank, photometric="minisblack", metadata=None, software=False)
+    tags: dict[str, Any] = {"description": None if dtype.kind == "u" else _IN_HU, "software": False}
+    tifffile.imwrite(buffer, blank, photometric="minisblack", metadata=None, **tags)
     return buffer.getvalue()[: -blank.nbytes]
 
 
-def _known_format(path: Path) -> str:
+def known_format(path: Path) -> str:
+    """The format of a file that must be an image."""
     kind = image_format(path)
     if kind is None:
         raise InputError(
-            f"{path}: is empty, damaged, or not PNG, JPEG, BMP, TIFF, DICOM or NIfTI. "
-            "Export it again in one of these formats."
+            f"{path}: is empty, damaged, or not PNG, JPEG, BMP, TIFF, DICOM, NIfTI, NRRD or "
+            "MetaImage. Export it again in one of these formats."
         )
     return kind
 
@@ -185,21 +233,33 @@ def _open_with_pillow(path: Path) -> "Image":
     return image
 
 
-def _decode_with_pillow(path: Path, *, indices: bool = False) -> NDArray[Any]:
+def _upright(pixels: NDArray[Any], orientation: object) -> NDArray[Any]:
+    """Turn and mirror the stored pixels as EXIF's orientation, 1 to 8, says."""
+    pixels = pixels.swapaxes(0, 1) if orientation in (5, 6, 7, 8) else pixels
+    pixels = pixels[:, ::-1] if orientation in (2, 3, 6, 7) else pixels
+    return pixels[::-1] if orientation in (3, 4, 7, 8) else pixels
+
+
+def _decode_with_pillow(path: Path, *, indices: bool = False) -> Decoded:
+    from PIL import ImageOps
+
     image = _open_with_pillow(path)
-    plain = image.mode in ("1", "L", "RGB") or (indices and image.mode == "P")
-    return np.array(image if plain else image.convert("RGB"))
+    ImageOps.exif_transpose(image, in_place=True)
+    plain = image.mode in ("1", "L", "LA", "RGB", "RGBA") or (indices and image.mode == "P")
+    return np.array(image if plain else image.convert("RGB")), None
 
 
-def _decode_png(path: Path, *, indices: bool = False) -> NDArray[Any]:
+def _decode_png(path: Path, *, indices: bool = False) -> Decoded:
     import imagecodecs
 
     data = path.read_bytes()
     check_size(path, int.from_bytes(data[20:24]), int.from_bytes(data[16:20]))
     if indices and data[25] == 3:  # colour type 3: a palette
         return _decode_with_pillow(path, indices=True)
-    pixels: NDArray[Any] = imagecodecs.png_decode(data)
-    return pixels
+    pixels = imagecodecs.png_decode(data)
+    if b"eXIf" in data:
+        pixels = _upright(pixels, _open_with_pillow(path).getexif().get(_ORIENTATION))
+    return pixels, None
 
 
 def _is_8bit_tiff(path: Path) -> bool:
@@ -209,7 +269,7 @@ def _is_8bit_tiff(path: Path) -> bool:
         return bool(tiff.pages.first.bitspersample <= 8)
 
 
-def _decode_tiff(path: Path, *, indices: bool = False) -> NDArray[Any]:
+def _decode_tiff(path: Path, *, indices: bool = False) -> Decoded:
     import tifffile
 
     with tifffile.TiffFile(path) as tiff:
@@ -233,28 +293,30 @@ def _decode_tiff(path: Path, *, indices: bool = False) -> NDArray[Any]:
         if page.axes.startswith("S"):
             pixels = np.moveaxis(pixels, 0, -1)
         if pixels.dtype == np.uint16 and "\nc0=-32768.0\nc1=1.0" in page.description:
-            return (pixels ^ 0x8000).view(np.int16)  # ImageJ's way to save signed pixels
+            pixels = (pixels ^ 0x8000).view(np.int16)  # ImageJ's way to save signed pixels
         inverted = page.photometric == tifffile.PHOTOMETRIC.MINISWHITE
-        return ~pixels if inverted and pixels.dtype.kind == "u" and not indices else pixels
+        pixels = ~pixels if inverted and pixels.dtype.kind == "u" and not indices else pixels
+        unit: Unit | None = "HU" if _IN_HU in page.description else None
+        return _upright(pixels, page.tags.valueof(_ORIENTATION)), unit
 
 
-def _decode_nifti(path: Path, *, indices: bool = False) -> NDArray[Any]:
-    from medclf.io.nifti import open_nifti
-
-    grid, slices = open_nifti(path)
-    if min(grid.extent) > 1:
-        raise InputError(
-            f"{path}: is a volume of {'x'.join(map(str, grid.extent))} voxels, not one image. "
-            "Cut it into patches with `medclf rois`."
-        )
-    return next(slices)
+def _decode_volume(path: Path, *, indices: bool = False) -> Decoded:
+    with open_volume(path) as volume:
+        if min(volume.grid.extent) > 1:
+            raise InputError(
+                f"{path}: is a volume of {'x'.join(map(str, volume.grid.extent))} voxels, not one "
+                "image. Cut it into patches with `medclf rois`."
+            )
+        slabs = np.concatenate([slab for _, slab in volume.slabs()])
+        planes = [volume.grid.to_axial(layer)[0] for layer in slabs.T]
+        return np.dstack(planes) if len(planes) > 1 else planes[0], volume.unit
 
 
 # With `indices`, a palette image gives its indices and no image is inverted, as a mask needs.
-_DECODERS: dict[str, Callable[..., NDArray[Any]]] = {
+_DECODERS: dict[str, Callable[..., Decoded]] = {
     "PNG": _decode_png,
     "JPEG": _decode_with_pillow,
     "BMP": _decode_with_pillow,
     "TIFF": _decode_tiff,
-    "NIfTI": _decode_nifti,
+    **dict.fromkeys(FORMATS.values(), _decode_volume),
 }

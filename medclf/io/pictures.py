@@ -12,7 +12,8 @@ from medclf.core.errors import InputError
 from medclf.core.fingerprints import appearance, fingerprints
 from medclf.core.window import DEFAULT_WINDOW
 from medclf.io.batch import Result, Task
-from medclf.io.images import image_format, read_photo
+from medclf.io.images import read_photo
+from medclf.io.volumes import volume_format
 
 SAMPLED = 16
 GREY_TOLERANCE = 3  # levels by which JPEG may part the channels of a grey image
@@ -34,7 +35,7 @@ def picture_kind(paths: Sequence[Path | str]) -> str:
 def _kind_of_colour(path: Path) -> str | None:
     from medclf.io.scalograms import read_levels
 
-    if image_format(path) == "NIfTI":
+    if volume_format(path):
         return None
     if np.ptp(read_photo(path, 32, DEFAULT_WINDOW), axis=2).max() <= GREY_TOLERANCE:
         return None

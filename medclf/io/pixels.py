@@ -1,4 +1,4 @@
-"""What every image format shares: size limits, units, and one message for a damaged file."""
+"""What every image format shares: size limits, colour, and one message for a damaged file."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,13 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from medclf.core.errors import InputError
-from medclf.core.window import AIR, Grey
 from medclf.io.silence import decoders_silenced
 
 MAX_PIXELS = 64_000_000
 MAX_VOXELS = 1_100_000_000
-PADDING_BELOW = -1500
-"""Noise takes air a little under -1024 HU; only padding (-2000, -2048, -3024) lies this low."""
 
 
 @contextmanager
@@ -31,8 +28,13 @@ def reading(path: Path, kind: str) -> Iterator[None]:
             f"{path}: cannot be opened ({error.strerror or 'no such file'}). "
             "Check the path and its permissions."
         ) from error
+    except MemoryError as error:
+        raise InputError(
+            f"{path}: does not fit into the memory that is free. Lower --jobs, or crop it."
+        ) from error
     except Exception as error:  # Decoders raise nearly every built-in exception on damaged data.
-        cause = " ".join(str(error).split())[:160] or type(error).__name__
+        text = f"its header lacks {error}" if isinstance(error, KeyError) else str(error)
+        cause = " ".join(text.split())[:160] or type(error).__name__
         raise InputError(
             f"{path}: not a readable {kind} ({cause}). Copy or export the file again."
         ) from error
@@ -70,35 +72,3 @@ def luma(pixels: NDArray[Any]) -> NDArray[Any]:
 def colour_numbers(rgb: NDArray[Any]) -> NDArray[np.int64]:
     """Each colour of (..., 3) as the number 0xRRGGBB."""
     return rgb @ np.array([1 << 16, 1 << 8, 1])
-
-
-def hounsfield(path: Path, values: NDArray[Any]) -> Grey:
-    """Hounsfield units in one type whatever the format, with padding set to air."""
-    values = values.astype(np.int16 if values.dtype == np.int16 else np.float32, order="C")
-    if values.dtype == np.float32 and not np.isfinite(values).all():
-        raise InputError(
-            f"{path}: holds NaN or infinite pixels. Save the measured values, and mark the "
-            "region of interest with --mask."
-        )
-    values[values < PADDING_BELOW] = AIR
-    if values.dtype == np.float32 and values.max() < 2**15:
-        whole = values.astype(np.int16)
-        if np.array_equal(whole, values):
-            values = whole
-    return Grey(values, "HU")
-
-
-def by_type(path: Path, pixels: NDArray[Any]) -> Grey:
-    """The unit of a file that states none: signed and float pixels are Hounsfield units."""
-    kind, size = pixels.dtype.kind, pixels.dtype.itemsize
-    if kind == "b":
-        return Grey(pixels * np.uint8(255), "8-bit")
-    if kind == "u":
-        stored = {1: np.uint8, 2: np.uint16}.get(size, np.float32)
-        return Grey(np.ascontiguousarray(pixels, stored), "8-bit" if size == 1 else "unknown")
-    if kind not in "if":
-        raise InputError(f"{path}: pixels of type {pixels.dtype} are not grey values.")
-    grey = hounsfield(path, pixels)
-    if grey.pixels.dtype == np.float32 and np.abs(grey.pixels).max() <= 1:
-        return Grey(grey.pixels, "unknown")  # scaled to 0..1 or -1..1 by another program
-    return grey

@@ -1,5 +1,6 @@
 """What says where the tiles of a scan lie: its masks, or rows in a table of coordinates."""
 
+import os
 import re
 from collections import defaultdict
 from dataclasses import replace
@@ -13,15 +14,13 @@ from medclf.core.events import warn
 from medclf.core.options import Options
 from medclf.io import roles
 from medclf.io.cells import read_cells
-from medclf.io.images import NIFTI_SUFFIXES, bare_name, is_dicom
-from medclf.io.masks import MaskFolder, is_named_mask
+from medclf.io.images import bare_name, is_dicom_mask
+from medclf.io.mask_names import MaskFolder, is_named_mask, name_under
+from medclf.io.masks import WHOLE, Masks
 from medclf.io.scan_sets import ScanSet, image_files
-from medclf.io.scans import Source, nifti_grid
+from medclf.io.scans import Source
 from medclf.io.values import as_text, as_words
-
-Masks = dict[int, Path]
-"""A picture for each labelled slice, by its place in the source's files; or one at `WHOLE`."""
-WHOLE = -1
+from medclf.io.volumes import volume_format, volume_grid
 
 Point = tuple[float, float, float, str | None, str]
 """Three coordinates, the class, and the table's row for messages."""
@@ -29,61 +28,97 @@ AXES = {"axial": ("slice", "row", "column"), "file": ("x", "y", "z")}
 _SCAN_COLUMNS = ("scan", "file", "path", "image", "id", "patient", "patient_id")
 
 
-def pair_masks(scans: ScanSet, mask: Path) -> dict[int, Masks]:
-    """The masks of each scan that has any. What is left over on either side is counted."""
+def mask_files(mask: Path, images: Path | None) -> list[Path]:
+    """The masks that --mask names. Where it holds the images too, their names tell them apart."""
     files = image_files(mask)
-    if mask.resolve() == scans.root.resolve():
-        files = [file for file in files if is_named_mask(str(file.relative_to(mask.absolute())))]
-    alone = len({source.name.partition("#")[0] for source in scans.sources}) == 1
-    if not mask.is_dir() and is_dicom(mask):
+    if images and mask.is_dir() and images.resolve().is_relative_to(mask.resolve()):
+        root = mask.absolute()
+        files = [f for f in files if is_named_mask(name_under(root, f)) or is_dicom_mask(f)]
+    if not files:
         raise InputError(
-            f"{mask}: DICOM segmentations and structure sets are not read. Export the labels as "
-            "a NIfTI volume on the scan's grid."
+            f"{mask} holds no masks. Give a picture, a volume, or a DICOM segmentation or "
+            "structure set for each image, named like it; beside the images, with `_mask` added."
         )
-    folder = MaskFolder(mask.absolute() if mask.is_dir() else mask.absolute().parent, files)
-    paired = {at: _masks_of(source, scans.root, folder) for at, source in enumerate(scans.sources)}
-    if alone and len(files) == 1 and not any(paired.values()):
-        paired = {at: {WHOLE: files[0]} for at in paired}
-    paired = _on_their_grids({at: masks for at, masks in paired.items() if masks}, scans.sources)
+    return files
+
+
+def pair_masks(scans: ScanSet, mask: Path | None) -> dict[int, Masks]:
+    """The masks of each scan that has any. What is left over on either side is counted."""
+    if mask is None:
+        return scans.listed or {}
+    files = mask_files(mask, scans.path)
+    paired = _by_reference(files, scans.sources)
+    taken = {file for masks in paired.values() for _, file in masks}
+    rest = [file for file in files if file not in taken]
+    folder = MaskFolder(mask.absolute() if mask.is_dir() else mask.absolute().parent, rest)
+    named = {
+        at: _masks_of(source, scans.root, folder)
+        for at, source in enumerate(scans.sources)
+        if at not in paired
+    }
+    alone = len({source.name.partition("#")[0] for source in scans.sources}) == 1
+    if alone and len(files) == len(rest) == 1 and not any(named.values()):
+        named = {at: [(WHOLE, files[0])] for at in named}
+    paired |= _on_their_grids({at: masks for at, masks in named.items() if masks}, scans.sources)
     if not paired:
         raise InputError(
-            f"{mask}: no mask ({abridge((file.name for file in files), 3) or 'there is none'}) is "
-            f"named like a scan ({abridge((source.name for source in scans.sources), 3)}). Give "
-            "each mask the name of its scan, or of its slice."
+            f"{mask}: no mask ({abridge((file.name for file in files), 3)}) is named like a scan "
+            f"({abridge((source.name for source in scans.sources), 3)}). Give each mask the name "
+            "of its scan, or of its slice."
         )
     if bare := [source.name for at, source in enumerate(scans.sources) if at not in paired]:
         warn(f"{len(bare):,} scan(s) have no mask and are left out ({abridge(bare, 3)}).")
-    used = {file for masks in paired.values() for file in masks.values()}
+    used = {file for masks in paired.values() for _, file in masks}
     if spare := [file.name for file in files if file not in used]:
         warn(f"{mask}: {len(spare):,} mask(s) name no scan ({abridge(spare, 3)}).")
-    return paired
+    return dict(sorted(paired.items()))
+
+
+def _by_reference(files: list[Path], sources: list[Source]) -> dict[int, Masks]:
+    """Give each DICOM mask the series that it names, else that of its frame of reference."""
+    paired: dict[int, Masks] = defaultdict(list)
+    for file in filter(is_dicom_mask, files) if any(source.series for source in sources) else ():
+        from medclf.io.dicom_masks import drawn_on
+
+        series, spaces = drawn_on(file)
+        found = [at for at, source in enumerate(sources) if source.series in series] or [
+            at for at, source in enumerate(sources) if source.space in spaces
+        ]
+        if len(found) > 1:  # an anonymiser may give all patients one UID
+            near = {at: len(os.path.commonpath([file, sources[at].files[0]])) for at in found}
+            found = [at for at in found if near[at] == max(near.values())]
+        if len(found) > 1:
+            raise InputError(
+                f"{file} may have been drawn on any of {abridge(sources[at].name for at in found)}"
+                ". Keep one of them, or pair them in a list with the columns Image and Mask."
+            )
+        if found:
+            paired[found[0]].append((WHOLE, file))
+    return dict(paired)
 
 
 def _masks_of(source: Source, root: Path, folder: MaskFolder) -> Masks:
     name = re.sub(r"#\d+$", "", source.name)
     if len(set(source.files)) == 1 and (found := folder.find(name)):
-        return {WHOLE: found}
+        return [(WHOLE, file) for file in found]
     if source.grid:
-        names = (bare_name(file.relative_to(root).as_posix()) for file in source.files)
-        slices = {at: found for at, one in enumerate(names) if (found := folder.find(one))}
-        if slices and not any(
-            file.name.lower().endswith(NIFTI_SUFFIXES) for file in slices.values()
-        ):
+        names = (name_under(root, file) for file in source.files)
+        slices = [(at, file) for at, one in enumerate(names) for file in folder.find(one)]
+        if slices and not any(volume_format(file) or is_dicom_mask(file) for _, file in slices):
             return slices
-    found = folder.find(name, by_folder=True)
-    return {WHOLE: found} if found else {}
+    return [(WHOLE, file) for file in folder.find(name, by_folder=True)]
 
 
 def _on_their_grids(paired: dict[int, Masks], sources: list[Source]) -> dict[int, Masks]:
     """Give a mask that several scans are named like to the series on whose grid it lies."""
     claims = defaultdict(list)
     for at, masks in paired.items():
-        for file in masks.values():
+        for _, file in masks:
             claims[file].append(at)
     for file, claimants in claims.items():
         if len(claimants) == 1:
             continue
-        grid = nifti_grid(file)
+        grid = volume_grid(file)
         grids = {at: sources[at].grid for at in claimants}
         if (
             grid is None
@@ -94,9 +129,10 @@ def _on_their_grids(paired: dict[int, Masks], sources: list[Source]) -> dict[int
                 f"{file} is named like several scans: {abridge(sources[at].name for at in grids)}. "
                 "Put the masks in the same folders as their scans have."
             )
-        fitting = [at for at, own in grids.items() if own and own.matches(grid)] or claimants[:1]
-        for at in set(claimants) - set(fitting):
-            del paired[at]
+        whole = [at for at, own in grids.items() if own and own.matches(grid)]
+        fitting = whole or [at for at, own in grids.items() if own and own.lattice(grid)]
+        for at in set(claimants) - set(fitting or claimants[:1]):
+            paired.pop(at, None)
     return paired
 
 

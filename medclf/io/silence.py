@@ -10,7 +10,7 @@ import warnings
 from contextlib import suppress
 from typing import Any
 
-_MODULES = re.compile(r"(pydicom|PIL|nibabel)\b")
+_MODULES = re.compile(r"(pydicom|PIL|nibabel|nrrd)\b")
 _NAMES = ("imagecodecs", "tifffile", "nibabel.global", "PIL.TiffImagePlugin")
 _LOGGERS = [logging.getLogger(name) for name in _NAMES]
 

@@ -29,6 +29,7 @@ class Settings(StepSettings):
     )
     window_unit: Unit = derived("HU")  # the unit of the pixels that the window is for
     unit: Unit | None = derived(None)  # that `lung` and `ibsi` measure in; None takes any as it is
+    among_hu: bool = derived(True, measures=False)  # whether a patch of plain tissue counts as HU
     masked: bool = derived(False)  # whether the regions came from masks
     palette: bool = derived(False)  # whether the pictures are levels under a colour map
     roi_size: int | None = derived(None, measures=False)  # the usual side of grey patches

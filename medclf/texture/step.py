@@ -17,15 +17,18 @@ from medclf.core.fingerprints import fingerprints
 from medclf.core.options import Options
 from medclf.core.step import Run, Samples, Step
 from medclf.core.traits import SCALOGRAMS
-from medclf.core.window import DEFAULT_WINDOW, Unit
+from medclf.core.window import DEFAULT_WINDOW, Unit, apply_window
 from medclf.io.batch import Result, Task, run_batch
 from medclf.io.cells import Source
-from medclf.io.masks import read_labels
+from medclf.io.grid import Grid
+from medclf.io.image_sets import Images, open_images
 from medclf.io.pictures import picture_kind
-from medclf.texture.inputs import Images, open_images, place, read_image
+from medclf.io.scan_tasks import place_of, read_task, read_task_regions
+from medclf.io.scans import Scan
 from medclf.texture.sets import SETS, Settings, columns, discretisation, measure, measure_volume
 
 MAX_MASK_LABELS = 64
+FEW_LEVELS = 3  # texture in so few grey levels is an artefact of where they are cut
 SAMPLE_FILES = 64  # read beforehand, to learn the unit and the size of a collection's images
 SAMPLE_PIXELS = 4_000_000
 HELD_PIXELS = 2_000_000  # decoded and waiting to be measured together
@@ -39,8 +42,12 @@ class Texture(Step[Settings, Images]):
 
     def freeze(self, samples: Images, settings: Settings, options: Options) -> Settings:
         """Add what the images are: their unit, their usual size, and what their colours mean."""
-        units, size = _sample(samples.tasks)
-        files, masked = [task.files[0] for task in samples.tasks], options.mask is not None
+        scans = _sample(samples.tasks, among_hu=False)
+        if among_hu := any(scan.unit == "HU" for scan in scans):
+            scans = _sample(samples.tasks, among_hu=True) if _has_unknown(scans) else scans
+        units, masked = {scan.unit for scan in scans}, samples.masked
+        size = median_low([min(scan.voxels.shape[1:]) for scan in scans] or [0])
+        files = [task.files[0] for task in samples.tasks]
         picture = samples.recipe.traits.picture or (
             picture_kind(files) if "8-bit" in units else "grey"
         )
@@ -48,10 +55,12 @@ class Texture(Step[Settings, Images]):
         settings = replace(
             settings,
             window_unit="unknown" if is_foreign else "HU",
+            among_hu=among_hu or "unknown" not in units,
             masked=masked,
             palette=picture in SCALOGRAMS,
             roi_size=size if picture == "grey" and not masked else None,
         )
+        _check_levels(scans, settings)
         if not any(SETS[name].needs_unit for name in settings.sets):
             return settings
         unit: Unit = "8-bit" if "8-bit" in units else "unknown" if units == {"unknown"} else "HU"
@@ -72,11 +81,11 @@ class Texture(Step[Settings, Images]):
         """A row for each image, or for each label of its mask."""
         if samples.recipe.traits.picture in SCALOGRAMS and not settings.palette:
             warn("This model measures the colours of scalograms, not their levels. Train it again.")
-        if settings.masked and run.options.mask is None:
+        if settings.masked and not samples.masked:
             raise InputError(
                 "The model was trained on masked regions. Give their masks with --mask."
             )
-        settings, names = replace(settings, masked=run.options.mask is not None), columns(settings)
+        settings, names = replace(settings, masked=samples.masked), columns(settings)
         owners, labels, prints, parts = [], [], [], []
         for index, result in run_batch(_work, samples.tasks, settings, run, title="Texture"):
             owners += [index] * len(result.rows)
@@ -103,41 +112,61 @@ class Texture(Step[Settings, Images]):
         return Samples(frame.filter(~is_speck))
 
 
-def _sample(tasks: Sequence[Task]) -> tuple[set[Unit], int]:
-    """The units and the median shorter side of some images, among them one of each extension."""
+def _sample(tasks: Sequence[Task], *, among_hu: bool) -> list[Scan]:
+    """Some images, among them one of each extension."""
     firsts = {task.files[0].suffix.lower(): task for task in reversed(tasks)}
     spaced = tasks[:: -(-len(tasks) // SAMPLE_FILES) or 1]
-    units, sides, pixels = set[Unit](), [], 0
+    scans: list[Scan] = []
     for task in (*list(firsts.values())[:SAMPLE_FILES], *spaced):
         with suppress(InputError):  # listed with the other bad files when it is measured
-            scan = read_image(task)
-            units.add(scan.unit)
-            sides.append(min(scan.voxels.shape[1:]))
-            pixels += scan.voxels.size
-        if pixels > SAMPLE_PIXELS:
+            scans.append(read_task(task, among_hu=among_hu))
+        if sum(scan.voxels.size for scan in scans) > SAMPLE_PIXELS:
             break
-    return units, median_low(sides or [0])
+    return scans
 
 
-def _with_regions(rows: pl.DataFrame, labels: list[int]) -> pl.DataFrame:
+def _has_unknown(scans: list[Scan]) -> bool:
+    return any(scan.unit == "unknown" for scan in scans)
+
+
+def _check_levels(scans: list[Scan], settings: Settings) -> None:
+    """Refuse defaults that put the varied values of every image into a level or two."""
+    varied = [scan for scan in scans if len(np.unique(scan.voxels[:, :64, :64])) > 2 * FEW_LEVELS]
+    if not varied or len(varied) < len(scans) or {scan.unit for scan in scans} != {"HU"}:
+        return
+    ends = np.array([(scan.voxels.min(), scan.voxels.max()) for scan in scans], float)
+    spans = {}
+    if "classic" in settings.sets and settings.window == DEFAULT_WINDOW:
+        spans["--window CENTRE,WIDTH"] = np.diff(apply_window(ends).astype(int))
+    if "ibsi" in settings.sets and not (settings.bins or settings.bin_width):
+        spans["--bins or --bin-width"] = np.diff(ends) / (discretisation(settings, "HU")[1] or 1)
+    for remedy, span in spans.items():
+        if span.max() < FEW_LEVELS:
+            raise InputError(
+                f"The images ({ends.min():g} to {ends.max():g} HU) would each fall into "
+                f"{FEW_LEVELS} grey levels or fewer. Give {remedy} to suit these values."
+            )
+
+
+def _with_regions(rows: pl.DataFrame, labels: list[str]) -> pl.DataFrame:
     """Tell the labels of masks apart. Where the images have no class, they are the classes."""
-    if len(set(labels) - {255}) < 2 and rows["id"].is_unique().all():
+    if len(set(labels) - {"255"}) < 2 and rows["id"].is_unique().all():
         return rows
-    region = pl.Series("meta_region" if "label" in rows.columns else "label", labels).cast(str)
-    note(f"The masks hold the labels {abridge(sorted(set(labels)))}; each gets a row of its own.")
+    region = pl.Series("meta_region" if "label" in rows.columns else "label", labels, pl.String)
+    note(f"The masks hold the labels {abridge(dict.fromkeys(labels))}; each gets a row of its own.")
     return rows.with_columns(region, id=pl.col("id") + "#" + region)
 
 
 class _Region(NamedTuple):
     task: int
-    label: int
+    label: str
     pixels: np.ndarray
     mask: np.ndarray | None
     unit: Unit
 
 
 def _work(tasks: Sequence[Task], settings: Settings) -> list[Result | InputError]:
-    measured: list[dict[int, np.ndarray]] = [{} for _ in tasks]
+    measured: list[dict[str, np.ndarray]] = [{} for _ in tasks]
     failures: dict[int, InputError] = {}
     prints: dict[int, str] = {}
     for group in _groups(tasks, settings, failures):
@@ -145,7 +174,7 @@ def _work(tasks: Sequence[Task], settings: Settings) -> list[Result | InputError
         prints |= zip((region.task for region in group), fingerprints(pictures), strict=True)
         for region, values in zip(group, _measure(group, settings), strict=True):
             if isinstance(values, InputError):
-                failures[region.task] = InputError(f"{place(tasks[region.task])}: {values}")
+                failures[region.task] = InputError(f"{place_of(tasks[region.task])}: {values}")
             else:
                 measured[region.task][region.label] = values
     return [
@@ -173,23 +202,26 @@ def _groups(
 
 
 def _regions(at: int, task: Task, settings: Settings) -> Iterator[_Region]:
-    scan = read_image(task, palette=settings.palette)
+    if settings.palette and "failure" not in task.extra:
+        from medclf.io.scalograms import read_levels
+
+        levels = read_levels(task.files[0])
+        scan = Scan(levels[None], "8-bit", Grid((levels.shape[1], levels.shape[0], 1)))
+    else:
+        scan = read_task(task, among_hu=settings.among_hu)
     if not settings.masked:
-        yield _Region(at, 1, scan.voxels, None, scan.unit)
+        yield _Region(at, "1", scan.voxels, None, scan.unit)
         return
-    labels = read_labels(task.files[-1], scan.grid, place(task))
-    present = np.unique(labels[labels > 0]).tolist()
-    if not present:
+    regions = read_task_regions(task, scan.grid)
+    if len(regions) > MAX_MASK_LABELS:
         raise InputError(
-            f"{task.files[-1]}: the mask is empty. Mark a region, or remove its image."
-        )
-    if len(present) > MAX_MASK_LABELS:
-        raise InputError(
-            f"{task.files[-1]}: holds {len(present):,} labels, and the limit is {MAX_MASK_LABELS}. "
+            f"{task.files[-1]}: holds {len(regions):,} labels, and the limit is {MAX_MASK_LABELS}. "
             "If it was smoothed or resized, save it again with hard edges."
         )
-    for label in present:
-        yield _Region(at, label, scan.voxels, labels == label, scan.unit)
+    for region in regions:
+        inside = np.zeros(scan.voxels.shape, bool)
+        inside[region.box] = region.mask
+        yield _Region(at, region.name, scan.voxels, inside, scan.unit)
 
 
 def _measure(group: list[_Region], settings: Settings) -> list[np.ndarray | InputError]:
@@ -206,9 +238,9 @@ def _measure(group: list[_Region], settings: Settings) -> list[np.ndarray | Inpu
 
 
 def _result(
-    task: Task, measured: dict[int, np.ndarray], fingerprint: str, settings: Settings
+    task: Task, measured: dict[str, np.ndarray], fingerprint: str, settings: Settings
 ) -> Result | InputError:
-    labels = sorted(measured)
+    labels = list(measured)
     values = np.array([measured[label] for label in labels])
     missing = np.isnan(values)
     if not missing.any(axis=1).all():
@@ -217,6 +249,6 @@ def _result(
     side = next(texture.square for texture in SETS.values() if name in texture.names)
     within = " within the range of --resegment" if settings.resegment else ""
     return InputError(
-        f"{place(task)}: the region is too small or too thin for {name}. "
+        f"{place_of(task)}: the region is too small or too thin for {name}. "
         f"Give one that holds a square of {side}x{side} pixels{within}."
     )

@@ -103,8 +103,7 @@ def _segments(path: Path, dataset: Dataset, grid: Grid, image: Path | str) -> It
             (dataset.Columns, dataset.Rows, 1),
             plane_affine(directions, spacing, position, gap or 1),
         )
-        own.check()
-        lattice = lattice_of(path, own, grid, image)
+        lattice = lattice_of(path, own.checked(), grid, image)
         if gap > 1.5 * grid.steps[lattice.axes[2]] and min(grid.extent) > 1:
             raise _between_slices(path, image, grid)
         values = _frame(path, dataset, frame)

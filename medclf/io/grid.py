@@ -1,5 +1,6 @@
 """Where a scan's voxels lie in the patient, and how file order maps to axial order."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -39,13 +40,14 @@ class Grid:
         extent, affine, placed, places = record
         return cls(extent, affine and np.array(affine), placed, places)
 
-    def check(self) -> None:
-        """Refuse an affine that no scanner gives."""
-        if self.affine is not None and not (
-            np.abs(self.affine).max() < 1e9
-            and abs(np.linalg.det(self.affine)) > 1e-3 * np.prod(self.steps) > 0
+    def checked(self) -> "Grid":
+        """The grid, unless its affine is one that no scanner gives."""
+        assert self.affine is not None
+        if np.abs(self.affine).max() < 1e9 and (
+            abs(np.linalg.det(self.affine)) > 1e-3 * math.prod(self.steps) > 0
         ):
-            raise ValueError("its header gives no valid orientation")
+            return self
+        raise ValueError("its header gives no valid orientation")
 
     @property
     def uneven(self) -> bool:
@@ -56,7 +58,7 @@ class Grid:
     def steps(self) -> list[float]:
         """Millimetres between voxels along the file's axes."""
         assert self.affine is not None
-        return np.sqrt((self.affine[:3, :3] ** 2).sum(axis=0)).tolist()
+        return [math.hypot(*step) for step in self.affine[:3, :3].T.tolist()]
 
     @cached_property
     def _orientation(self) -> tuple[list[int], list[int]]:
@@ -197,6 +199,8 @@ class Grid:
 
     def matches(self, other: "Grid") -> bool:
         """Whether both cover the same voxels, in whichever order their files hold them."""
+        if self is other:
+            return True
         if self.shape != other.shape:
             return False
         if not (self.spacing and other.spacing and self.placed and other.placed):

@@ -15,6 +15,10 @@ MAX_PIXELS = 64_000_000
 MAX_VOXELS = 1_100_000_000
 
 
+class Unreadable(Exception):
+    """A cause and its remedy from code that knows no path. `reading` adds the file."""
+
+
 @contextmanager
 def reading(path: Path, kind: str) -> Iterator[None]:
     """Turn whatever goes wrong while decoding ``path`` into an InputError that names it."""
@@ -28,6 +32,8 @@ def reading(path: Path, kind: str) -> Iterator[None]:
             f"{path}: cannot be opened ({error.strerror or 'no such file'}). "
             "Check the path and its permissions."
         ) from error
+    except Unreadable as error:
+        raise InputError(f"{path}: {error}") from None
     except MemoryError as error:
         raise InputError(
             f"{path}: does not fit into the memory that is free. Lower --jobs, or crop it."

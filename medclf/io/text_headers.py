@@ -1,19 +1,18 @@
 """NRRD and MetaImage: a header of text, and voxels after it or in a file beside it."""
 
 import bz2
-import io
-import zlib
+import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from isal import igzip
 
 from medclf.core.errors import InputError
 from medclf.io.grid import Grid
-from medclf.io.volumes import Volume, three_axes
+from medclf.io.pixels import Unreadable
+from medclf.io.volumes import Volume, inflating, three_axes
 
 MAX_HEADER_BYTES = 2**22
 
@@ -29,6 +28,10 @@ _TYPES = {
     "int32": "i4", "long": "i4", "longlong": "i8", "longlongint": "i8", "int64": "i8",
     "float": "f4", "double": "f8",
 }  # fmt: skip
+_AS_TEXT = (
+    "its voxels are written as text, or after other data. Save it raw or compressed, as ITK and "
+    "3D Slicer do."
+)
 _MODALITIES = {"MET_MOD_CT": "CT", "MET_MOD_MR": "MR", "MET_MOD_NM": "NM", "MET_MOD_US": "US"}
 
 
@@ -43,7 +46,7 @@ def open_nrrd(path: Path, files: ExitStack) -> Volume:
     if header.get("kinds", ["domain"])[0].lower() not in ("domain", "space", "???", "none"):
         layers, sizes = int(sizes[0]), sizes[1:]
         directions, spacings = (None if one is None else one[1:] for one in (directions, spacings))
-    extent = three_axes(path, sizes)
+    extent = three_axes(sizes)
     if directions is None and spacings is not None:
         directions = np.diag(spacings)
     signs = _SPACES.get(header.get("space", "").lower(), _LPS)
@@ -56,15 +59,16 @@ def open_nrrd(path: Path, files: ExitStack) -> Volume:
     file = files.enter_context(data.open("rb")) if data else file
     skip = header.get("byte skip") or header.get("byteskip") or 0
     encoding = "text" if header.get("line skip") or header.get("lineskip") else header["encoding"]
+    read: Callable[[int], bytes] = file.read
     if encoding == "raw":
         _skip(file, skip, dtype.itemsize * layers * int(np.prod(extent)))
     elif encoding in ("gzip", "gz") and not skip:
-        file = files.enter_context(igzip.IGzipFile(fileobj=file))
+        read = inflating(file)
     elif encoding in ("bzip2", "bz2") and not skip:
-        file = files.enter_context(bz2.BZ2File(file))
+        read = files.enter_context(bz2.BZ2File(file)).read
     else:
-        raise _encoding_error(path)
-    return Volume(grid, dtype, file.read, layers=layers, segments=_segments(header), data=data)
+        raise Unreadable(_AS_TEXT)
+    return Volume(grid, dtype, read, layers=layers, segments=_segments(header), data=data)
 
 
 def _segments(header: Mapping[str, Any]) -> dict[tuple[int, int], tuple[int, str]]:
@@ -98,7 +102,7 @@ def open_metaimage(path: Path, files: ExitStack) -> Volume:
         return any(header.get(key, "").lower() in ("true", "1") for key in synonyms)
 
     sizes = [int(size) for size in header["DimSize"].split()]
-    extent, layers = three_axes(path, sizes), int(header.get("ElementNumberOfChannels", 1))
+    extent, layers = three_axes(sizes), int(header.get("ElementNumberOfChannels", 1))
     turn = numbers("TransformMatrix", "Orientation", "Rotation")
     directions = np.eye(len(sizes)) if turn is None else turn.reshape(len(sizes), -1)
     spacing = numbers("ElementSpacing", "ElementSize")
@@ -111,9 +115,9 @@ def open_metaimage(path: Path, files: ExitStack) -> Volume:
     data = None if name.upper() == "LOCAL" else _beside(path, name)
     file = files.enter_context(data.open("rb")) if data else file
     if "BinaryData" in header and not is_true("BinaryData"):
-        raise _encoding_error(path)
+        raise Unreadable(_AS_TEXT)
     _skip(file, int(header.get("HeaderSize", 0)), dtype.itemsize * layers * int(np.prod(extent)))
-    read = _inflating(file) if is_true("CompressedData") else file.read
+    read = inflating(file) if is_true("CompressedData") else file.read
     modality = _MODALITIES.get(header.get("Modality", ""))
     return Volume(grid, dtype, read, layers=layers, modality=modality, data=data)
 
@@ -137,7 +141,7 @@ def _grid(extent: tuple[int, int, int], directions: Any, origin: Any, signs: Any
     if origin is not None:
         affine[: len(steps), 3] = origin[:3]
     affine[:3] *= np.array(signs)[:, None]
-    return Grid(extent, affine, placed=origin is not None)
+    return Grid(extent, affine, placed=origin is not None).checked()
 
 
 def _dtype(name: str, big_endian: bool) -> np.dtype[Any]:
@@ -164,32 +168,7 @@ def _beside(header: Path, name: str) -> Path:
 def _skip(file: BinaryIO, count: int, voxel_bytes: int) -> None:
     """Both formats say with -1 that the voxels are the last bytes of the file."""
     if count == -1:
-        count = -file.tell() + file.seek(0, io.SEEK_END) - voxel_bytes
-        file.seek(-voxel_bytes - count, io.SEEK_END)
+        count = os.fstat(file.fileno()).st_size - file.tell() - voxel_bytes
     if count < 0:
         raise ValueError("the file is shorter than its header says")
-    file.seek(count, io.SEEK_CUR)
-
-
-def _inflating(file: BinaryIO) -> Callable[[int], bytes]:
-    """Read a zlib stream, never inflating more than is asked for."""
-    stream = zlib.decompressobj(zlib.MAX_WBITS | 32)
-
-    def read(size: int) -> bytes:
-        parts = []
-        while size and not stream.eof:
-            data = stream.unconsumed_tail or file.read(2**18)
-            parts.append(stream.decompress(data, size))
-            if not (data or parts[-1] or stream.eof):
-                raise ValueError("it is cut off")
-            size -= len(parts[-1])
-        return b"".join(parts)
-
-    return read
-
-
-def _encoding_error(path: Path) -> InputError:
-    return InputError(
-        f"{path}: its voxels are written as text, or after other data. Save it raw or compressed, "
-        "as ITK and 3D Slicer do."
-    )
+    file.seek(count, os.SEEK_CUR)

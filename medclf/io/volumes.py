@@ -9,16 +9,17 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
+from isal import igzip_lib
 from numpy.typing import NDArray
 
 from medclf.core.errors import InputError
 from medclf.core.lazy import load
 from medclf.core.window import Unit
 from medclf.io.grid import Grid
-from medclf.io.pixels import check_size, reading
+from medclf.io.pixels import Unreadable, check_size, reading
 
 FORMATS = {
     ".nii": "NIfTI",
@@ -30,12 +31,14 @@ FORMATS = {
 }
 SUFFIXES = tuple(FORMATS)
 SLAB_VOXELS = 2**21
+GZIP = b"\x1f\x8b"
 
 _OPENERS = {
     "NIfTI": "medclf.io.nifti:open_nifti",
     "NRRD": "medclf.io.text_headers:open_nrrd",
     "MetaImage": "medclf.io.text_headers:open_metaimage",
 }
+_COMPRESSED_BYTES = 2**17  # read at a time
 _SPARE_BYTES = 16  # a closing newline or the like may follow the voxels
 
 
@@ -92,16 +95,38 @@ def open_volume(path: Path) -> Iterator[Volume]:
         volume: Volume = load(_OPENERS[kind])(path, files)
         columns, rows, slices = volume.grid.extent
         check_size(path, rows, columns * volume.layers, slices)
-        volume.grid.check()
         yield volume
 
 
-def three_axes(path: Path, sizes: Any) -> tuple[int, int, int]:
+def inflating(file: BinaryIO) -> Callable[[int], bytes]:
+    """Read a gzip or zlib stream, inflating no more than is asked for. Its end is checked."""
+    pending = file.read(_COMPRESSED_BYTES)
+    flag = igzip_lib.DECOMP_GZIP if pending.startswith(GZIP) else igzip_lib.DECOMP_ZLIB
+    stream = igzip_lib.IgzipDecompressor(flag)
+
+    def read(size: int) -> bytes:
+        nonlocal stream, pending
+        parts = []
+        while size:
+            if stream.eof:  # gzip may go on with a further member
+                if not (pending := stream.unused_data + file.read(2)).startswith(GZIP):
+                    break
+                stream = igzip_lib.IgzipDecompressor(flag)
+            if stream.needs_input and not (pending := pending or file.read(_COMPRESSED_BYTES)):
+                raise ValueError("it is cut off")
+            parts.append(stream.decompress(pending, size))
+            pending, size = b"", size - len(parts[-1])
+        return b"".join(parts)
+
+    return read
+
+
+def three_axes(sizes: Any) -> tuple[int, int, int]:
     """The extent of a scan from a header's sizes, of which those past the third must be 1."""
     if len(sizes) < 2 or any(size != 1 for size in sizes[3:]):
-        raise InputError(
-            f"{path}: has shape {'x'.join(map(str, sizes))}, but a scan has two or three "
-            "axes. Save each volume as a file of its own."
+        raise Unreadable(
+            f"has shape {'x'.join(map(str, sizes))}, but a scan has two or three axes. Save each "
+            "volume as a file of its own."
         )
     first, second, third = map(int, (*sizes, 1)[:3])
     return first, second, third

@@ -94,7 +94,7 @@ def test_lossy_files_are_read_as_a_whole_decoding_reads_them(tmp_path, capfd, su
     whole = soundfile.read(path, dtype="float32")[0]
     ranges = [(0, 20_000), (9000, 12_000), (30_000, 41_000), (40_000, 60_000)]
     for (start, stop), samples in zip(ranges, read_stretches(path, ranges), strict=True):
-        np.testing.assert_allclose(samples, whole[start:stop], atol=1e-6)
+        np.testing.assert_allclose(samples, whole[start:stop], atol=1e-5)
     assert len(drawn(path)[0]) == 1
     assert "mpg123" not in capfd.readouterr().err
 

@@ -1,15 +1,20 @@
-"""Reading WAV, FLAC, OGG and MP3 a stretch at a time, at the file's own sample rate."""
+"""Reading sound files a stretch at a time, at the file's own sample rate."""
 
+import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
 from medclf.core.errors import InputError
+from medclf.io.pixels import reading
+
+if TYPE_CHECKING:
+    from medclf.io.mpeg import Decoder
 
 MIN_SAMPLE_RATE = 1000
 MAX_SAMPLE_RATE = 384_000
@@ -18,7 +23,11 @@ MAX_HOURS = 24
 
 _BLOCK_FRAMES = 2**14
 _SEEK_SECONDS = 30  # a shorter gap is decoded and dropped
-_PADDING_FRAMES = 4608  # an MP3's stated length may be out by a few of its frames
+# libsndfile reads what there is of a damaged file, and says so only in its log.
+_SHORT_CHUNK = re.compile(r"^ *(?:data|SSND) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
+_DAMAGED_OGG = re.compile(r"lacks an end-of-stream|a hole|Junk after")
+_SPARE_BYTES = 100  # some recorders count the header in the length of the sound
+_NO_LENGTH = 0x7FFF0000  # and a program that writes to a pipe states about 2 or 4 GB
 
 
 class Header(NamedTuple):
@@ -31,10 +40,22 @@ class Header(NamedTuple):
 
 
 class _Stream(soundfile.SoundFile):
-    """soundfile seeks after each read of a seekable file, which upsets the MP3 decoder."""
+    """WAV, FLAC, OGG or AIFF."""
+
+    def block(self) -> NDArray[np.float32]:
+        return self.read(_BLOCK_FRAMES, dtype="float32", always_2d=True)
 
     def seekable(self) -> bool:
+        """Or soundfile would seek after each read, which is slow in a compressed file."""
         return False
+
+    def check_whole(self) -> None:
+        log = self.extra_info
+        for stated, present in _SHORT_CHUNK.findall(log):
+            if int(present) + _SPARE_BYTES < int(stated) < _NO_LENGTH:
+                raise ValueError(f"it is cut off after {int(present) / int(stated):.0%}")
+        if _DAMAGED_OGG.search(log):
+            raise ValueError("part of it is missing")
 
 
 def read_header(path: Path) -> Header:
@@ -51,23 +72,25 @@ def read_stretches(path: Path, ranges: Iterable[tuple[int, int]]) -> Iterator[ND
     with _opened(path) as file:
         buffer, position = np.empty(0, np.float32), 0  # `buffer` ends at frame `position`
         for start, stop in ranges:
-            if start - position > _SEEK_SECONDS * file.samplerate:
+            if isinstance(file, _Stream) and start - position > _SEEK_SECONDS * file.samplerate:
                 position = file.seek(start)
             blocks = [buffer[max(0, len(buffer) - position + start) :]]
             while position < stop and len(block := _next_block(path, file, position)):
                 blocks.append(block[max(0, start - position) :])
                 position += len(block)
-            if position < min(stop, file.frames - _PADDING_FRAMES):
+            if position < min(stop, file.frames):
                 raise InputError(
                     f"{path}: the sound stops at {position / file.samplerate:.1f} s, but its "
                     f"header promises {file.frames / file.samplerate:.1f} s. Export it again."
                 )
+            if isinstance(file, _Stream) and file.format == "OGG":
+                file.check_whole()
             buffer = np.concatenate(blocks)
             yield buffer[: stop - start]
 
 
-def _next_block(path: Path, file: _Stream, position: int) -> NDArray[np.float32]:
-    channels = file.read(_BLOCK_FRAMES, dtype="float32", always_2d=True)
+def _next_block(path: Path, file: "_Stream | Decoder", position: int) -> NDArray[np.float32]:
+    channels = file.block()
     if not np.isfinite(channels).all():
         raise InputError(
             f"{path}: some samples after {position / file.samplerate:.1f} s are NaN or infinite. "
@@ -79,20 +102,39 @@ def _next_block(path: Path, file: _Stream, position: int) -> NDArray[np.float32]
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[_Stream]:
+def _opened(path: Path) -> Iterator["_Stream | Decoder"]:
     """A recording within the limits. A decoding error inside the block names the file."""
-    try:
-        with _Stream(path) as file:
+    with reading(path, "sound file"):
+        if container := _container(path):
+            from medclf.io.mpeg import Decoder
+
+            file: _Stream | Decoder = Decoder(path, container, MAX_HOURS)
+        else:
+            file = _Stream(path)
+        with closing(file):
+            if isinstance(file, _Stream):
+                file.check_whole()
             _check(path, file)
             yield file
-    except soundfile.LibsndfileError as error:
-        raise InputError(
-            f"{path}: not readable as WAV, FLAC, OGG or MP3 ({error.error_string.strip(' .')}). "
-            "It is damaged or of another format: export it again as WAV or FLAC."
-        ) from error
 
 
-def _check(path: Path, file: _Stream) -> None:
+def _container(path: Path) -> str | None:
+    """FFmpeg's name for the format of an MPEG file, by its first bytes; None for any other."""
+    with path.open("rb") as file:
+        head = file.read(10)
+        if head.startswith(b"ID3"):  # a tag, whose length is written in bytes of seven bits
+            file.seek(sum(byte << 7 * at for at, byte in enumerate(head[:5:-1])), 1)
+            head = file.read(10)
+    if head[4:8] == b"ftyp":
+        return "mp4"
+    if re.match(rb"\xff[\xf0\xf1\xf8\xf9]", head):
+        return "aac"
+    is_other = head.startswith((b"RIFF", b"RF64", b"fLaC", b"OggS", b"FORM"))
+    is_mp3 = re.match(rb"\xff[\xe0-\xff]", head) or path.suffix.lower() == ".mp3"
+    return "mp3" if is_mp3 and not is_other else None
+
+
+def _check(path: Path, file: "_Stream | Decoder") -> None:
     if not MIN_SAMPLE_RATE <= file.samplerate <= MAX_SAMPLE_RATE:
         raise InputError(
             f"{path}: its rate is {file.samplerate:,} Hz, and medclf reads "

@@ -39,8 +39,9 @@ def reading(path: Path, kind: str) -> Iterator[None]:
             f"{path}: does not fit into the memory that is free. Lower --jobs, or crop it."
         ) from error
     except Exception as error:  # Decoders raise nearly every built-in exception on damaged data.
-        text = f"its header lacks {error}" if isinstance(error, KeyError) else str(error)
-        cause = " ".join(text.split())[:160] or type(error).__name__
+        text = getattr(error, "error_string", None) or getattr(error, "strerror", None)
+        text = f"its header lacks {error}" if isinstance(error, KeyError) else text or str(error)
+        cause = " ".join(text.split())[:160].rstrip(".") or type(error).__name__
         raise InputError(
             f"{path}: not a readable {kind} ({cause}). Copy or export the file again."
         ) from error

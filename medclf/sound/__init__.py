@@ -5,8 +5,8 @@ from medclf.core.media import IMAGES, Medium
 
 RECORDINGS = Medium(
     "recordings",
-    (".wav", ".flac", ".ogg", ".mp3"),
-    unread=(".m4a", ".aac", ".wma", ".aif", ".aiff", ".opus"),
+    (".wav", ".flac", ".ogg", ".mp3", ".m4a", ".aac", ".opus", ".aif", ".aiff"),
+    unread=(".wma", ".webm", ".3gp", ".amr", ".caf"),
 )
 STEPS = {
     "scalogram": StepEntry(

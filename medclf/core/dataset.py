@@ -11,6 +11,8 @@ import numpy as np
 if TYPE_CHECKING:
     import polars as pl
 
+REDUCED = "meta_reduced"  # marks the output of `reduce`, also when its recipe is lost
+STAMP = "meta_settings"  # how the row was measured; see `stamps`
 PATIENT_FROM = "meta_patient_from"  # option, labels, header, name or folder; or none
 FINGERPRINT = "meta_fingerprint"  # of a picture, to find its copies by
 KEY = "meta_key_"  # before the name of a column that may identify someone
@@ -19,7 +21,7 @@ _BOOKKEEPING = ("meta_digest", "meta_reduced", PATIENT_FROM, FINGERPRINT, KEY)
 
 def is_bookkeeping(column: str) -> bool:
     """Whether a column serves only to tell samples and people apart."""
-    return column.startswith(_BOOKKEEPING)
+    return column.startswith(_BOOKKEEPING) or column == STAMP
 
 
 def is_audited(column: str) -> bool:

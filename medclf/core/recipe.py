@@ -38,6 +38,7 @@ class Record:
     versions: dict[str, str]
     reading: Json = field(default_factory=dict)  # the options that said how to read the input
     inputs: dict[str, Input] = field(default_factory=dict)  # by role; the main one is `input`
+    stamp: str = ""  # of an input that medclf measured, where that has lost its recipe
 
     @property
     def stage(self) -> Stage | None:
@@ -101,7 +102,9 @@ class Recipe:
 
     def without_paths(self) -> "Recipe":
         """The settings of each step, and nothing that points at files or patients."""
-        return Recipe(tuple(replace(record, reading={}, inputs={}) for record in self))
+        kept = ({k: v for k, v in r.reading.items() if k in ("encoding", "missing")} for r in self)
+        pairs = zip(self, kept, strict=True)
+        return Recipe(tuple(replace(record, reading=how, inputs={}) for record, how in pairs))
 
     def describe(self) -> str:
         """A line for each command."""

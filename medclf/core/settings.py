@@ -104,12 +104,6 @@ class BaseSettings:
                 found |= {f"{name}{n if n > 1 else ''}": p for n, p in enumerate(paths, 1)}
         return found
 
-    def differences(self, other: Self) -> list[str]:
-        """Each way in which `other` measures samples differently, in words."""
-        names = [n for n, o in self.options().items() if o.about.measures and n in self.record()]
-        pairs = ((name, getattr(self, name), getattr(other, name)) for name in names)
-        return [f"{name} {theirs}, not {ours}" for name, ours, theirs in pairs if ours != theirs]
-
 
 def refuse_rest(keywords: Keywords, where: str) -> None:
     """Stop on a keyword that no settings class has taken."""

@@ -73,7 +73,7 @@ def _differing(one: pl.Series, other: pl.Series) -> list[int]:
 
 def _from_tables(files: pl.DataFrame, options: Options) -> pl.DataFrame:
     """A row for each file, with what the tables of --labels say of it."""
-    waiting = [read_cells(path, options) for path in options.labels]
+    waiting = [_with_every_row(read_cells(path, options), files["id"]) for path in options.labels]
     ignored = [name for cells in waiting for name in _found(cells, options.ignore)]
     known = files.select("id", "^claim:(option|listed|header|database|folder)$")
     if options.patient_pattern and not options.patient:
@@ -110,6 +110,21 @@ def _from_tables(files: pl.DataFrame, options: Options) -> pl.DataFrame:
     if groups and patients.LESION not in facts:  # the files of one row are of one person
         facts = pl.DataFrame([*facts, min(groups, key=pl.Series.n_unique).alias(patients.LESION)])
     return facts
+
+
+def _with_every_row(cells: Cells, ids: pl.Series) -> Cells:
+    """The table with its first line as a row, if that names a file that no other row does."""
+    bare = r"^.*[/\\]|\.\p{L}\w*$"
+    files = set(ids.str.replace(r"^.*/", ""))
+    first = pl.Series(cells.frame.columns).str.replace_all(bare, "")
+    if _found(cells, ["label", "class"]) or not any(
+        name in files and name not in column.cast(pl.String).str.replace_all(bare, "")
+        for name, column in zip(first, cells.frame, strict=True)
+    ):
+        return cells
+    note(f"{cells.name} has no header: its columns are named column1, column2 and so on.")
+    columns = (pl.Series([c.name]).append(c.cast(pl.String)) for c in cells.frame)
+    return Cells(cells.name, pl.DataFrame({f"column{at}": c for at, c in enumerate(columns, 1)}))
 
 
 def _found(cells: Cells, names: Sequence[str | None]) -> list[str]:

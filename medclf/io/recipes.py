@@ -105,9 +105,8 @@ def from_json(stored: Json, folder: Path = Path()) -> Recipe:
             for role, e in step["inputs"].items()
         }
         mappings = {key: dict(step[key]) for key in ("settings", "reading", "versions")}
-        records.append(
-            Record(command=step["command"], seed=step["seed"], inputs=inputs, **mappings)
-        )
+        plain = {key: step[key] for key in ("command", "seed")} | {"stamp": step.get("stamp", "")}
+        records.append(Record(inputs=inputs, **plain, **mappings))
         step = step["previous"]
     return Recipe(tuple(reversed(records)), stored.get("hash"), stored.get("training"))
 

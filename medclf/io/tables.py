@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from medclf.core.dataset import FINGERPRINT, KEY, PATIENT_FROM, Column
+from medclf.core.dataset import FINGERPRINT, KEY, PATIENT_FROM, REDUCED, STAMP, Column
 from medclf.core.errors import InputError, UsageError, abridge
 from medclf.core.events import note, warn
 from medclf.core.options import NO_PATIENT, Options
 from medclf.core.recipe import Recipe
+from medclf.core.stamps import difference, stamp
 from medclf.core.step import Samples
 from medclf.io import arff, recipes, roles
 from medclf.io.cells import STATISTICS, WORKBOOKS, Cells, Held, Source, read_cells, source_path
@@ -48,6 +49,20 @@ class Table(Samples):
         single = self.labels.width == 1
         labels = [c.alias("label" if single else roles.meta_name(c.name)) for c in self.labels]
         return in_order(self.rows.with_columns(labels))
+
+    def stamp(self) -> str:
+        """How medclf measured the rows, by their recipe or their own cells; empty if unknown."""
+        if self.recipe.stages:
+            return stamp(self.recipe.stages)
+        cells = self.rows.get_column(STAMP, default=pl.Series(dtype=pl.String)).cast(pl.String)
+        first, *others = sorted(cells.drop_nulls().unique(), key=lambda s: (-len(s), s)) or [""]
+        for other in others:
+            if differ := difference(first, other):
+                raise InputError(
+                    f"{self.name} joins rows that were made with other settings of `medclf "
+                    f"{differ[0]}` ({differ[1]}). Make all with the same."
+                )
+        return first
 
     def predictors(self) -> pl.DataFrame:
         """The predictors, nominal ones as text."""
@@ -297,6 +312,11 @@ def _why_no_predictor(column: Column, values: np.ndarray, *, first: bool) -> str
 def _matched(cells: Cells, expected: Sequence[Column]) -> dict[str, Column | None]:
     """The table's name for each of a model's columns, in the model's order."""
     has = cells.frame.columns
+    if expected and REDUCED in has:
+        raise InputError(
+            f"{cells.name} was made by `medclf reduce`. A model holds its own reducer, and reads "
+            "the columns as they were before: give it the unreduced table."
+        )
     exact = set(has)
     names = [c.name if c.name in exact else roles.find(has, c.name) for c in expected]
     if lacking := [c.name for c, name in zip(expected, names, strict=True) if name is None]:

@@ -8,7 +8,7 @@ import polars as pl
 from sklearn.utils import get_tags
 
 from medclf.core.catalog import REDUCERS
-from medclf.core.dataset import Column
+from medclf.core.dataset import REDUCED, Column
 from medclf.core.errors import InputError
 from medclf.core.events import note, warn
 from medclf.core.fitting import fit
@@ -23,7 +23,7 @@ from medclf.io.tables import Table, check_format, predictor_frame, read_table, w
 from medclf.learn.catalog import make_reducer
 from medclf.learn.plan import Reducing
 from medclf.study.datasets import datasets_of, every_row, training_part
-from medclf.study.training import REDUCED, recipe_after
+from medclf.study.training import recipe_after
 
 
 @dataclass(frozen=True, repr=False)

@@ -10,6 +10,8 @@ from medclf.core.dataset import Column, numbered_columns
 from medclf.core.errors import InputError
 
 MAX_ENCODED_CELLS = 500_000_000
+MOST_INDICATORS = 50  # of one column
+LEAST_ROWS = 10  # of a value that gets an indicator, where not all can
 
 
 @dataclass(repr=False, eq=False)
@@ -17,8 +19,9 @@ class Encoder(BaseEstimator):
     """Fill gaps with the mean or mode, one-hot code the nominal columns, and scale.
 
     A nominal column gives one indicator for each value met in training, or one in all when there
-    are two; a value not met counts as missing. `scale` is "standard" (mean 0, population standard
-    deviation 1), "range" (0 to 1) or `None`. Scaling makes a constant column zero.
+    are two; a value not met counts as missing. Of very many values, such as postcodes, only the
+    common ones get an indicator. `scale` is "standard" (mean 0, population standard deviation 1),
+    "range" (0 to 1) or `None`. Scaling makes a constant column zero.
 
     `sources_` is the input column of each output column, `codes_` the nominal value that it
     indicates (-1 for a numeric one), and `names_` its name.
@@ -38,6 +41,9 @@ class Encoder(BaseEstimator):
             codes, counts = np.unique(X[known[:, index], index].astype(int), return_counts=True)
             self.fill_[index], self.seen_[str(index)] = codes[counts.argmax()], codes
             shown = codes[1:] if len(codes) == 2 else codes
+            if len(codes) > MOST_INDICATORS:
+                common = np.argsort(-counts, kind="stable")[:MOST_INDICATORS]
+                shown = np.sort(codes[common[: max((counts >= LEAST_ROWS).sum(), 1)]])
             outputs += [(index, code, f"{column.name}={column.values[code]}") for code in shown]
         if len(X) * len(outputs) > MAX_ENCODED_CELLS:
             raise InputError(

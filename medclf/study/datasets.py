@@ -9,7 +9,7 @@ import polars as pl
 
 from medclf.core import parallel
 from medclf.core.classes import REST, positive_class
-from medclf.core.dataset import FINGERPRINT, KEY, Dataset
+from medclf.core.dataset import FINGERPRINT, KEY, STAMP, Dataset
 from medclf.core.errors import InputError, UsageError, abridge
 from medclf.core.events import note, warn
 from medclf.core.folds import given_split
@@ -112,7 +112,7 @@ def labelled(table: Table, labels: pl.Series, *, trusted: Sequence[str] | None =
         users_columns=looks is None and trusted is None and not table.recipe.writes(TABLE),
         patient_column=table.patient_column,
     )
-    if clues.users_columns:
+    if clues.users_columns and STAMP not in rows:
         name_sentinels(table.name, table.columns, X)
     found = find_people(clues, trusted=trusted or ())
     (note if found.people.known else warn)(found.people.sentence)

@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from medclf.core.dataset import STAMP
 from medclf.core.errors import InputError, abridge
+from medclf.core.events import note, warn
 from medclf.core.media import TABLE
 from medclf.core.options import Options
-from medclf.core.recipe import Stage
+from medclf.core.recipe import Record, Stage
 from medclf.core.step import Run
 from medclf.io import roles
 from medclf.io.cells import Cells, Source, existing, read_cells, source_path
 from medclf.io.collections import holds, is_table, recipe_of
 from medclf.io.tables import Table, read_table, table_of
 from medclf.study.models import Model
-from medclf.study.steps import check_settings, replay
+from medclf.study.steps import check_settings, replay, stamp_of
 from medclf.study.training import check_unchanged, options_of, recorded_input
 
 
@@ -21,23 +23,45 @@ def read_for(model: Model, source: Source, run: Run) -> Table:
     """The samples of `source`, with the model's columns in the model's coding."""
     run.options = replace(run.options, known_labels=tuple(model.pipelines))
     name, before = str(source_path(source) or "The table"), recipe_of(source)
-    if before and before.last.command == "reduce":  # the model holds its own reducers
+    # The model holds its own reducers. A score on the rows of a reduced table is one on those of
+    # its source; a verdict is always on the cells that were given.
+    if before and before.last.command == "reduce" and not run.predicting:
         earlier = replace(run, options=options_of(before.last, run.options))
         table = read_for(model, recorded_input(before.last, name), earlier)
         check_unchanged(table, before.last, name)
+        note(f"{name} is reduced: going back to {table.name}, which the model reduces itself.")
         return table
+    if not run.options.encoding:
+        pages = (record.reading.get("encoding") for record in model.recipe)
+        run.options = replace(run.options, encoding=next(filter(None, pages), None))
     if model.plan.entry.opens_with is None and _is_measured(model, source, run.options):
         table = read_table(source, run.options, expected=model.columns)
-        check_settings(model.recipe, table.recipe, table.name)
+        check_settings(model.recipe, made := table.stamp(), table.name)
+        if stamp_of(model.recipe) and not made:
+            warn(
+                f"{table.name} has no recipe and no column {STAMP}, so it was not checked that it "
+                f"was measured with the model's settings: {stamp_of(model.recipe)}."
+            )
         return table
     stages = model.stages
     for number, (entry, settings) in enumerate(stages):
         if holds(source, entry.reads, run.options) and entry.load().takes(source, settings):
+            if not entry.reads.suffixes:  # a table, whose gaps are marked as they were in training
+                run.options = _with_marks(model.recipe.records[number], source, run.options)
             return measured(model, stages[number:], source, run)
     wanted = [stage.entry.reads.name for stage in stages]
     if model.plan.entry.opens_with is None:
         wanted.append(f"a table with the columns {abridge(c.name for c in model.columns)}")
     raise InputError(f"{name} is nothing that {model.path} can read. Give {', or '.join(wanted)}.")
+
+
+def _with_marks(training: Record, source: Source, options: Options) -> Options:
+    """The options with those entries of a recorded --missing that bear on this table."""
+    if not (marks := training.reading.get("missing")):
+        return options
+    has = read_cells(source, options).frame.columns
+    kept = (m for m in marks if "=" not in m or roles.find(has, m.rpartition("=")[0]))
+    return replace(options, missing=(*options.missing, *kept))
 
 
 def _is_measured(model: Model, source: Source, options: Options) -> bool:

@@ -7,12 +7,14 @@ from pathlib import Path
 import polars as pl
 
 from medclf.core.catalog import StepEntry
+from medclf.core.dataset import STAMP
 from medclf.core.errors import InputError
 from medclf.core.events import note
 from medclf.core.media import TABLE
 from medclf.core.options import Options, PathLike
 from medclf.core.recipe import Input, Recipe, Stage
 from medclf.core.settings import Keywords, refuse_rest
+from medclf.core.stamps import difference, stamp
 from medclf.core.step import Run, Samples
 from medclf.io import roles
 from medclf.io.cells import Source, source_path
@@ -49,11 +51,12 @@ def run_step(
         settings, run = step.freeze(samples, settings, options), Run(options, out.work, out.staged)
         rows = in_order(step.apply(samples, settings, run).rows)
         if is_table:
+            made = stamp([*samples.recipe.stages, Stage(entry, settings)])
+            features = [column for column in rows if not roles.describes(column.name)]
+            rows = rows.drop(c.name for c in features).with_columns(pl.lit(made).alias(STAMP))
+            rows = rows.hstack(features)
             write_table(rows, out.staged, paths_from=place.parent)
-            note(
-                f"{len(rows):,} rows of {sum(not roles.describes(n) for n in rows.columns):,} "
-                "features."
-            )
+            note(f"{len(rows):,} rows of {len(features):,} features.")
         else:
             write_table(rows, out.staged / INDEX)
         named = rows.select("^(id|label)$").write_csv()
@@ -89,7 +92,7 @@ def replay(stages: Sequence[Stage], source: Source, run: Run, recipe: Recipe) ->
         step, run.folder = entry.load(), run.scratch(f"step{number}")
         opened = step.open(source, settings, run.options)
         first = first or opened
-        check_settings(recipe, opened.recipe, str(opened.path or "The table"))
+        check_settings(recipe, stamp(opened.recipe.stages), str(opened.path or "The table"))
         source = made = step.apply(opened, settings, run)
         if entry.writes != TABLE:
             files = pl.lit(f"{run.folder.absolute()}/") + pl.col("path")
@@ -101,15 +104,15 @@ def replay(stages: Sequence[Stage], source: Source, run: Run, recipe: Recipe) ->
     return replace(made, path=first.path, recipe=first.recipe, digest=digest)
 
 
-def check_settings(model: Recipe, samples: Recipe, name: str | Path) -> None:
-    """Refuse samples that were measured in another way than a model's training samples."""
-    ours = {stage.entry.command: stage for stage in model.stages}
-    for entry, settings in samples.stages:
-        if (wanted := ours.get(entry.command)) is None:
-            continue
-        same_step = entry == wanted.entry
-        if differ := wanted.settings.differences(settings) if same_step else ["another --set"]:
-            raise InputError(
-                f"{name} was made with other settings of `medclf {entry.command}` than the model's "
-                f"({'; '.join(differ)}). Make it again with the model's, or give the raw files."
-            )
+def stamp_of(model: Recipe) -> str:
+    """How a model's training samples were measured; empty if not by medclf."""
+    return " > ".join(filter(None, [model.records[0].stamp, stamp(model.stages)]))
+
+
+def check_settings(model: Recipe, samples: str, name: str | Path) -> None:
+    """Refuse samples whose stamp shows other settings than a model's training samples had."""
+    if differ := difference(stamp_of(model), samples):
+        raise InputError(
+            f"{name} was made with other settings of `medclf {differ[0]}` than the model's "
+            f"({differ[1]}). Make it again with the model's, or give the raw files."
+        )

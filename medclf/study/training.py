@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from medclf.core.catalog import STEPS
-from medclf.core.dataset import Dataset
+from medclf.core.dataset import REDUCED, Dataset
 from medclf.core.errors import InputError
 from medclf.core.events import note
 from medclf.core.options import Options, PathLike
@@ -18,8 +18,6 @@ from medclf.io.tables import Table, read_table
 from medclf.learn.plan import Plan, Reduction
 from medclf.study.datasets import datasets_of
 from medclf.study.steps import check_follows
-
-REDUCED = "meta_reduced"  # marks the output of `reduce`, also when its recipe is lost
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +47,8 @@ def recipe_after(
 ) -> Recipe:
     """The recipe of a command that read `source` as this table."""
     read = Input(table.path, table.digest, source if isinstance(source, Held) else None)
-    return table.recipe.then(new_record(command, settings, options, read))
+    record = new_record(command, settings, options, read)
+    return table.recipe.then(replace(record, stamp="" if table.recipe else table.stamp()))
 
 
 def load_training(source: Source, run: Run, plan: Plan) -> TrainingData:
@@ -103,6 +102,7 @@ def _unreduced(
         table = read_table(source, options)
         check_unchanged(table, record, name)
         note(f"{name} is reduced: going back to {table.name} to fit the reducer anew.")
+    table.stamp()  # refuses rows that were measured in different ways
     names = [column.name for column in table.columns]
     if REDUCED in table.rows or (names and all(re.fullmatch(r"LD\d+", name) for name in names)):
         raise InputError(

@@ -167,7 +167,7 @@ def temperatures(headers: Sequence[str], organ: Organ) -> list[str]:
 
 
 def _key(header: str) -> str:
-    return re.sub(r"[\s_.\-]+|\(?°\s*[cс]\)?", "", header.casefold())
+    return re.sub(r"[\s_.\-]+|\(?°\s*[cсf]\)?|#\d+$", "", header.casefold())
 
 
 def spelling(organ: Organ, convention: Convention) -> dict[Site, str]:

@@ -116,6 +116,8 @@ def test_raw_files_get_the_verdicts_of_their_samples(raw, source, steps, fit):
     model = medclf.train(samples, **fit, **({} if steps else reading))
     whole = {"map": False} if source == "scans" else {}
     from_raw = medclf.predict(model.path, raw / source, **reading, **weights, **whole).table
+    if steps and steps[-1][0] == "reduce":  # the model reduces for itself
+        samples = samples.recipe.last.inputs["input"].path
     expected = medclf.predict(model, samples, **({} if steps else reading)).table
     assert from_raw["id"].equals(expected["id"])
     np.testing.assert_allclose(from_raw.select("^p_.*$"), expected.select("^p_.*$"), atol=2e-3)

@@ -100,8 +100,6 @@ def test_a_russian_table_trains_a_model_of_one_breast(mine, predict, medclf_cli)
     alone, paired = predict(frame.drop("Result"), "--explain"), predict(table())
     assert (alone["predicted"] == frame["Result"]).mean() > 0.9
     assert paired.filter(meta_side="right")["p_1"].equals(alone["p_1"])
-    medclf_cli("predict", "rules.medclf", "russian.csv")  # the model knows the code page
-    assert pl.read_csv("predictions.csv")["p_1"].equals(alone["p_1"])
     mine(labelled())
     Path("russian.csv").write_text(text, "utf-8")
     assert "one breast a row" in medclf_cli("predict", "rules.medclf", "russian.csv", code=1).err

@@ -21,7 +21,7 @@ from medclf.study.training import check_unchanged, options_of, recorded_input
 
 def read_for(model: Model, source: Source, run: Run) -> Table:
     """The samples of `source`, with the model's columns in the model's coding."""
-    run.options = replace(run.options, known_labels=tuple(model.pipelines))
+    run.options = replace(in_code_page(model, run.options), known_labels=tuple(model.pipelines))
     name, before = str(source_path(source) or "The table"), recipe_of(source)
     # The model holds its own reducers. A score on the rows of a reduced table is one on those of
     # its source; a verdict is always on the cells that were given.
@@ -31,9 +31,6 @@ def read_for(model: Model, source: Source, run: Run) -> Table:
         check_unchanged(table, before.last, name)
         note(f"{name} is reduced: going back to {table.name}, which the model reduces itself.")
         return table
-    if not run.options.encoding:
-        pages = (record.reading.get("encoding") for record in model.recipe)
-        run.options = replace(run.options, encoding=next(filter(None, pages), None))
     if model.plan.entry.opens_with is None and _is_measured(model, source, run.options):
         table = read_table(source, run.options, expected=model.columns)
         check_settings(model.recipe, made := table.stamp(), table.name)
@@ -53,6 +50,12 @@ def read_for(model: Model, source: Source, run: Run) -> Table:
     if model.plan.entry.opens_with is None:
         wanted.append(f"a table with the columns {abridge(c.name for c in model.columns)}")
     raise InputError(f"{name} is nothing that {model.path} can read. Give {', or '.join(wanted)}.")
+
+
+def in_code_page(model: Model, options: Options) -> Options:
+    """The options with the code page of the model's training table, unless they name another."""
+    pages = (options.encoding, *(record.reading.get("encoding") for record in model.recipe))
+    return replace(options, encoding=next(filter(None, pages), None))
 
 
 def _with_marks(training: Record, source: Source, options: Options) -> Options:

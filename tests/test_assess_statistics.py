@@ -6,7 +6,7 @@ from scipy.special import expit, ndtr
 from scipy.stats import binomtest
 from sklearn.metrics import precision_recall_curve, roc_auc_score, roc_curve
 
-from medclf.assess import curves, pooling
+from medclf.assess import curves
 from medclf.assess.comparison import compare_with_best, score_of_picking
 from medclf.assess.intervals import MAX_UNITS, Resampler
 from medclf.assess.permutation import shuffled_rows
@@ -154,17 +154,6 @@ def test_calibration_and_net_benefit_on_paper():
     benefit, everyone = curves.net_benefit(event, p, resampler)
     assert benefit.y[[0, 50, 90]] == pytest.approx([0.4, 0.3 - 0.2, 0])
     assert everyone[50] == pytest.approx(0.4 - 0.6)
-
-
-def test_pooling_takes_the_mean_or_the_least_normal_sample():
-    p = np.array([[0.9, 0.1], [0.3, 0.7], [0.8, 0.2], [0.6, 0.4]])
-    units, truth = np.array([1, 1, 0, 1]), np.array([0, 1, 0, 0])
-    np.testing.assert_allclose(pooling.pool_probabilities(p, units), [[0.8, 0.2], [0.6, 0.4]])
-    np.testing.assert_array_equal(pooling.pool_probabilities(p, units, normal=0), p[[2, 1]])
-    assert pooling.labels_vary(truth, units)
-    assert pooling.pool_labels(truth, units, 2, normal=0).tolist() == [0, 1]
-    assert pooling.normal_class(["COPD", "Healthy", "URTI"]) == 1
-    assert pooling.normal_class(["mel", "rest"], "mel") == 1
 
 
 def test_shuffling_keeps_the_pattern_of_labels_inside_patients():

@@ -67,7 +67,7 @@ def test_every_earlier_model_and_prediction_is_kept(medclf_cli):
         medclf_cli("train", "t.csv", "--model", model)
         medclf_cli("predict", "model.medclf", "t.csv")
     medclf_cli("train", "t.csv", "--model", "logistic")
-    for pattern in ("model*.medclf", "predictions*.csv"):
+    for pattern in ("model*.medclf", "predictions[!_]*sv"):
         assert len({file.read_bytes() for file in Path().glob(pattern)}) == 3
     assert len(list(Path().glob("model*.medclf"))) == 3
     assert "c45" in medclf_cli("describe", "model.previous.medclf").out

@@ -54,7 +54,8 @@ def test_the_report_has_its_format_and_agrees_with_its_predictions(medclf_cli):
     assert "Balanced accuracy" in ran.err
     record, rows = read()
     assert rows.columns == [
-        *("id", "patient", "label", "model", "reduce", "fold", "predicted", "p_x", "p_y", "p_z")
+        *("id", "patient", "label", "model", "reduce", "fold", "predicted", "p_x", "p_y", "p_z"),
+        "caution",
     ]
     assert rows["id"].to_list() == frame["id"].to_list()
     assert rows.group_by("patient").agg(pl.col("fold").n_unique())["fold"].max() == 1

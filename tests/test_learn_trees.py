@@ -40,7 +40,7 @@ def test_cuts_are_values_of_the_data_and_rules_keep_the_tightest_bounds():
     assert "IF age > 118 THEN c (30)" in tree.describe()
     assert tree.explain([[60], [np.nan]]) == [
         "age > 58; age <= 118; so b (30)",
-        "age is missing, so all its branches count by their size",
+        "age is missing, so all its branches count by their size; so a",
     ]
 
 

@@ -115,7 +115,8 @@ def test_balancing_finds_more_of_a_rare_class(tmp_path, balance):
     rare = np.arange(600) < 40
     known = pl.DataFrame({"label": rare.astype(int), "x": rng.normal(size=600) + rare})
     ill = rng.normal(1, size=(500, 1))
-    assert sensitivity() < 0.15 and sensitivity(balance=balance) > 0.55
+    assert sensitivity(threshold="likeliest") < 0.15
+    assert 0.55 < sensitivity(balance=balance) < 0.85  # and is not made up for a second time
 
 
 @pytest.mark.parametrize("calibrate", [False, True])

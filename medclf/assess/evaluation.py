@@ -15,16 +15,17 @@ from medclf.assess.importance import Importance, importance
 from medclf.assess.intervals import Estimate, Resampler
 from medclf.assess.levels import Level, find_levels
 from medclf.assess.permutation import Permutation, permutation_test
-from medclf.assess.pooling import normal_class
 from medclf.assess.protocols import Division, divide
 from medclf.assess.scoring import Outcome, Scores
 from medclf.assess.settings import Protocol, Scrutiny
-from medclf.assess.trials import Candidate, Fit, predictions_of, run_trials, thresholds_of
+from medclf.assess.trials import Candidate, Fit, predictions_of, run_trials
+from medclf.core.classes import healthy_class
 from medclf.core.dataset import Dataset
 from medclf.core.metrics import Floats
 from medclf.core.options import Options
 from medclf.core.settings import Json, one_of
 from medclf.core.traits import Traits
+from medclf.core.verdicts import Verdicts
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,11 @@ class Result:
     scores: Scores
     levels: dict[str, Scores]
     comparison: Comparison | None  # with the best
+
+    @property
+    def verdicts(self) -> Verdicts:
+        """What it said of the samples of all folds."""
+        return Verdicts.gathered([fit.verdicts for fit in self.fits])
 
     @property
     def dimensions(self) -> float | None:
@@ -133,7 +139,8 @@ class Design:
 
     def _outcome(self, data: Dataset) -> Outcome:
         positive = None if data.positive is None else data.classes.index(data.positive)
-        normal = normal_class(data.classes, "abnormal" if data.positive == "abnormal" else None)
+        healthy = healthy_class(data.classes, "abnormal" if data.positive == "abnormal" else None)
+        normal = None if healthy is None else data.classes.index(healthy)
         return Outcome(data.classes, positive, normal, self.traits.metrics)
 
     def _metric(self, data: Dataset, division: Division) -> str:
@@ -171,10 +178,7 @@ class Design:
         for candidate, own, found, test in zip(
             self.candidates, fits, scores, comparisons, strict=True
         ):
-            pooled = {
-                level.name: level.score(found.predictions.probabilities, thresholds_of(own))
-                for level in levels
-            }
+            pooled = {level.name: level.score(own) for level in levels}
             results.append(Result(candidate, own, found, pooled, test))
         study = Study(
             data=data,

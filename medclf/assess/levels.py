@@ -1,73 +1,75 @@
-"""Scores per recording and per patient, from the predictions per sample."""
+"""Scores per recording and per patient, each judged as `predict` would judge it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from medclf.assess import pooling
 from medclf.assess.intervals import Resampler
 from medclf.assess.protocols import Division
-from medclf.assess.scoring import Outcome, Predictions, Scores, class_numbers
-from medclf.core.classes import verdicts
+from medclf.assess.scoring import Outcome, Predictions, Scores
+from medclf.assess.trials import Fit
 from medclf.core.dataset import Dataset
-from medclf.core.groups import value_numbers
-from medclf.core.metrics import Floats, Ints
+from medclf.core.metrics import Ints
+from medclf.core.units import UNKNOWN, Units, all_units
+from medclf.core.verdicts import Verdicts
 
 
 @dataclass(frozen=True)
 class Level:
-    """Units that each hold several tested samples. A unit recurs in each repeat."""
+    """The tested units of one level that have a class, fold after fold."""
 
     name: str
-    units: Ints  # of each prediction
-    firsts: Ints  # the first prediction of each unit
+    units: Units  # of all rows
+    division: Division
+    firsts: Ints  # the first prediction of each
     truth: Ints
-    normal: int | None  # set when labels vary inside units; see `pooling`
+    rule: str  # how a unit gets its class and its verdict, in sentences
     outcome: Outcome
     resampler: Resampler
 
-    @property
-    def rule(self) -> str:
-        """How samples were pooled, as a sentence."""
-        if self.normal is None:
-            return f"A {self.name} is given the mean probabilities of its samples."
-        normal = self.outcome.classes[self.normal]
-        return (
-            f"A {self.name} is {normal} only if every sample is, and has the probabilities of "
-            "the sample least likely to be so."
-        )
+    def verdicts(self, fits: Sequence[Fit]) -> Verdicts:
+        """What each fold's model says of its units."""
+        parts = []
+        for fold, fit in zip(self.division.folds, fits, strict=True):
+            tested, own = np.unique(self.units.numbers[fold.test], return_inverse=True)
+            found = fit.poolings[self.name].pool(fit.verdicts, own, self.units.pooled[fold.test])
+            parts.append(found.take(self.units.truth[tested] != UNKNOWN))
+        return Verdicts.gathered(parts)
 
-    def score(self, probabilities: Floats, thresholds: Floats | None) -> Scores:
-        """Pool the predictions per sample, and score them."""
-        pooled = pooling.pool_probabilities(probabilities, self.units, normal=self.normal)
-        if thresholds is not None:
-            thresholds = thresholds[self.firsts]
-        predicted = verdicts(pooled, thresholds, self.outcome.positive)
-        return Scores(Predictions(self.truth, predicted, pooled), self.outcome, self.resampler)
+    def score(self, fits: Sequence[Fit]) -> Scores:
+        """The scores of those verdicts."""
+        found = self.verdicts(fits)
+        predictions = Predictions(self.truth, found.scored(self.truth), found.probabilities)
+        return Scores(predictions, self.outcome, self.resampler)
 
 
 def find_levels(data: Dataset, division: Division, outcome: Outcome, *, seed: int) -> list[Level]:
-    """The levels above the sample that the data has.
-
-    One is left out if its labels vary and no class is the normal one, as it then has no label.
-    """
-    truth = class_numbers(data.y[division.tested], outcome.classes)
+    """The levels above the sample that the tested rows have."""
     levels = []
-    for name, column in pooling.LEVELS.items():
-        if column not in data.rows.columns:
+    for name, units in all_units(data).items():
+        numbers = units.numbers[division.tested]
+        firsts = np.unique(division.fold_numbers * len(data) + numbers, return_index=True)[1]
+        unknown = units.truth[numbers[firsts]] == UNKNOWN
+        if len(firsts) == len(numbers) or unknown.all():
             continue
-        persons = data.persons if name == "patient" else None
-        numbers = value_numbers(data.rows[column]) if persons is None else persons
-        # Two patients may each have a recording of the same name.
-        numbers = numbers * len(data) + np.unique(data.groups, return_inverse=True)[1]
-        keys = numbers[division.tested] * division.repeats + division.repeat_numbers
-        _, firsts, units = np.unique(keys, return_index=True, return_inverse=True)
-        vary = pooling.labels_vary(truth, units)
-        normal = pooling.normal_class(outcome.classes, data.positive) if vary else None
-        if len(firsts) == len(units) or (vary and normal is None):
-            continue
-        labels = pooling.pool_labels(truth, units, len(outcome.classes), normal=normal)
+        rule = _in_words(name, units.rule, data.healthy, len(np.unique(numbers[firsts[unknown]])))
+        firsts = firsts[~unknown]
         patients = data.groups[division.tested[firsts]]
         resampler = Resampler(patients, seed=seed, crossed=division.crossed)
-        levels.append(Level(name, units, firsts, labels, normal, outcome, resampler))
+        truth = units.truth[numbers[firsts]]
+        levels.append(Level(name, units, division, firsts, truth, rule, outcome, resampler))
     return levels
+
+
+def _in_words(level: str, rule: str, healthy: str | None, unknown: int) -> str:
+    text = {
+        "mean": f"A {level} is given the mean probabilities of its samples.",
+        "commonest": f"A {level} has the commonest label, and verdict, of its samples.",
+        "any": (
+            f"A {level} is {healthy} only if all its labels are. Its risk follows from the highest "
+            "to be expected among a fixed number of its samples, and has a threshold of its own; "
+            "both were learned on inner folds of the training patients."
+        ),
+    }[rule]
+    return text + f" {unknown:,} with a label that is no class were not scored." * bool(unknown)

@@ -12,17 +12,20 @@ import numpy as np
 from medclf.assess.protocols import Division, Fold
 from medclf.assess.scoring import Outcome, Predictions, class_numbers
 from medclf.core import events
-from medclf.core.classes import verdicts
-from medclf.core.dataset import Column, Dataset
+from medclf.core.dataset import CAUTION, RECORDING_LABEL, SEGMENT, UNFIT, Column, Dataset
 from medclf.core.errors import InputError
-from medclf.core.metrics import Floats
+from medclf.core.metrics import Floats, Ints
 from medclf.core.options import Options
 from medclf.core.parallel import one_blas_thread, parallel_map
+from medclf.core.units import LEVELS, all_units
+from medclf.core.verdicts import Verdicts
 from medclf.learn.catalog import make_reducer
 from medclf.learn.pipeline import Pipeline
 from medclf.learn.plan import Plan, Reduction
+from medclf.learn.pooling import Pooling
 
 _KEPT_FOLDS = 3  # the folds whose fitted pipelines are kept, to measure importance with
+_NEEDED = ("id", *LEVELS.values(), RECORDING_LABEL, SEGMENT, CAUTION, UNFIT)  # by a fit or its test
 _FORWARD, _STEPWISE = (Reduction("forward"),), (Reduction("stepwise"),)
 
 
@@ -44,7 +47,10 @@ class Fit:
     """What one fitted pipeline predicted for its test rows, and what it had learnt."""
 
     probabilities: Floats
+    called: Ints  # the index of each verdict, or NO_VERDICT
+    cautions: np.ndarray
     threshold: float | None
+    poolings: dict[str, Pooling]  # by level
     dimensions: int | None  # the columns that the model saw
     selected: tuple[str, ...] | None  # the input columns that a selection kept
     explained: dict[str, Floats]  # each projection's shares of the variance
@@ -55,10 +61,15 @@ class Fit:
     seconds: float | None = None
     warnings: list[str] = field(default_factory=list)
 
+    @property
+    def verdicts(self) -> Verdicts:
+        """What it said of its test rows."""
+        return Verdicts(self.probabilities, self.called, self.cautions)
+
 
 def apply(pipeline: Pipeline, plan: Plan, test: Dataset, *, describe: bool = True) -> Fit:
     """Test a fitted pipeline."""
-    probabilities = pipeline.predict_proba(test.X)
+    probabilities, called, cautions = pipeline.judge(test.X, test.rows)
     if not np.isfinite(probabilities).all():
         raise InputError(
             f"{plan.model} gave probabilities that are not numbers. Look for extreme values in the "
@@ -71,7 +82,10 @@ def apply(pipeline: Pipeline, plan: Plan, test: Dataset, *, describe: bool = Tru
     names = [column.name for column in columns]
     return Fit(
         probabilities=probabilities,
+        called=called,
+        cautions=cautions,
         threshold=pipeline.threshold_,
+        poolings={level: pipeline.pooling(level) for level in LEVELS},
         dimensions=len(columns) if test.columns else None,
         selected=tuple(names) if selects else None,
         explained={
@@ -82,7 +96,7 @@ def apply(pipeline: Pipeline, plan: Plan, test: Dataset, *, describe: bool = Tru
         importances={} if weights is None else dict(zip(names, weights.tolist(), strict=True)),
         history=getattr(model, "history_", None) or {},
         pipeline=pipeline if test.columns else None,
-        description=pipeline.model_.describe() if describe and hasattr(model, "describe") else "",
+        description=pipeline.describe_model() if describe else "",
     )
 
 
@@ -117,7 +131,9 @@ def run_trials(
         for number, fold in enumerate(division.folds)
         for plans in alike.values()
     ]
-    lean = replace(data, rows=data.rows.select("id"), looks=None)
+    lean = replace(
+        data, rows=data.rows.select(n for n in data.rows.columns if n in _NEEDED), looks=None
+    )
     work = partial(_run_task, lean, options, workdir, reducers)
     done: Iterable[dict[int, Fit]]
     if len(tasks) == 1 or any(candidate.plan.entry.takes_all_cores for candidate in candidates):
@@ -144,7 +160,7 @@ def _run_task(
         fitted = _fit_reducers(list(task.plans.values()), train) if reducers is None else {}
         for index, plan in task.plans.items():
             own, seconds = fitted.get(plan.reducers, (reducers, 0.0))
-            work = _work(plan, own) or index
+            work = _work(plan, own, train) or index
             if work in done:
                 fits[index] = done[work]
                 continue
@@ -159,10 +175,11 @@ def _run_task(
     return fits
 
 
-def _work(plan: Plan, reducers: list[Any] | None) -> str | None:
+def _work(plan: Plan, reducers: list[Any] | None, train: Dataset) -> str | None:
     """What a fit after a selection depends on, so that two that agree are made once."""
-    refits = plan.calibrate or plan.sensitivity is not None
-    if refits or not reducers or not all(hasattr(reducer, "kept_") for reducer in reducers):
+    if not reducers or not all(hasattr(reducer, "kept_") for reducer in reducers):
+        return None
+    if plan.build().needs_held_out(all_units(train)):  # for which the selection is made anew
         return None
     model = plan.build().model
     return repr((reducers[-1].columns_out_, plan.model, plan.balance, model.get_params()))
@@ -191,19 +208,10 @@ def _fit_reducers(
     return fitted
 
 
-def thresholds_of(fits: Sequence[Fit]) -> Floats | None:
-    """The threshold that applies to each prediction, if the fits have any."""
-    if all(fit.threshold is None for fit in fits):
-        return None
-    each = [0.5 if fit.threshold is None else fit.threshold for fit in fits]
-    return np.repeat(each, [len(fit.probabilities) for fit in fits])
-
-
 def predictions_of(
     fits: Sequence[Fit], data: Dataset, division: Division, outcome: Outcome
 ) -> Predictions:
     """The predictions of all folds together, for the rows `division.tested`."""
-    probabilities = np.concatenate([fit.probabilities for fit in fits])
+    found = Verdicts.gathered([fit.verdicts for fit in fits])
     truth = class_numbers(data.y[division.tested], outcome.classes)
-    predicted = verdicts(probabilities, thresholds_of(fits), outcome.positive)
-    return Predictions(truth, predicted, probabilities)
+    return Predictions(truth, found.scored(truth), found.probabilities)

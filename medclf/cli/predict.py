@@ -42,9 +42,10 @@ def _show(frame: Any) -> None:
     from rich.table import Table
 
     names = [name for name in ("id", "target", "predicted", "explanation") if name in frame]
+    names += ["caution"] * bool(frame["caution"].head(ROWS_SHOWN).count())
     more = f"The first {ROWS_SHOWN} of {len(frame):,}." if len(frame) > ROWS_SHOWN else None
     table = Table(*names, "probability", box=box.SIMPLE_HEAD, caption=more, caption_justify="left")
     for row in frame.head(ROWS_SHOWN).iter_rows(named=True):
-        probability = row[f"p_{row['predicted']}"]
-        table.add_row(*(harmless(row[name]) for name in names), f"{probability:.3f}")
+        probability = "" if row["predicted"] is None else f"{row['p_' + row['predicted']]:.3f}"
+        table.add_row(*(harmless(row[name] or "") for name in names), probability)
     present(table)

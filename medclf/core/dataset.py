@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from medclf.core.classes import healthy_class
+
 if TYPE_CHECKING:
     import polars as pl
 
@@ -16,7 +18,15 @@ STAMP = "meta_settings"  # how the row was measured; see `stamps`
 PATIENT_FROM = "meta_patient_from"  # option, labels, header, name or folder; or none
 FINGERPRINT = "meta_fingerprint"  # of a picture, to find its copies by
 KEY = "meta_key_"  # before the name of a column that may identify someone
-_BOOKKEEPING = ("meta_digest", "meta_reduced", PATIENT_FROM, FINGERPRINT, KEY)
+RECORDING = "meta_recording"
+RECORDING_LABEL = "meta_recording_label"  # the class of the whole recording, where it has its own
+SEGMENT = "meta_segment"  # how a sample was cut from its recording: event or window
+# Text columns in which a step gives a reason for doubt.
+CAUTION = "meta_caution"  # the sample keeps its verdict
+UNFIT = "meta_unfit"  # it gets none, and is not trained on
+_BOOKKEEPING = (
+    "meta_digest", "meta_reduced", PATIENT_FROM, FINGERPRINT, KEY, RECORDING_LABEL, CAUTION, UNFIT,
+)  # fmt: skip
 
 
 def is_bookkeeping(column: str) -> bool:
@@ -26,7 +36,8 @@ def is_bookkeeping(column: str) -> bool:
 
 def is_audited(column: str) -> bool:
     """Whether a column describes the samples, and so may be a confounder."""
-    return column.startswith("meta_") and column != "meta_recording" and not is_bookkeeping(column)
+    describes = column.startswith("meta_") and not is_bookkeeping(column)
+    return describes and column not in (RECORDING, SEGMENT)
 
 
 @dataclass(frozen=True)
@@ -75,6 +86,7 @@ class Dataset:
     looks: np.ndarray | None = None  # (n, d) numbers that describe each image
     classes: tuple[str, ...]  # sorted; those of the whole table, even after `take`
     positive: str | None = None  # with two classes
+    guessed: bool = False  # whether `positive` is only the rarer, as no name tells the disease
     subclasses: np.ndarray | None = None  # the labels before --positive merged them
     declared: tuple[str, ...] | None = None  # the classes as an ARFF header lists them
     target: str = "label"  # the column that the labels came from
@@ -88,6 +100,11 @@ class Dataset:
     def measures(self) -> np.ndarray:
         """The (n, d) numbers by which samples are alike or not."""
         return self.X if self.looks is None else self.looks
+
+    @property
+    def healthy(self) -> str | None:
+        """The class that is known to mean no disease."""
+        return None if self.guessed else healthy_class(self.classes, self.positive)
 
     @property
     def patients(self) -> int | None:

@@ -78,4 +78,4 @@ class Step(Generic[S, Opened]):
         return []
 
     def draw(self, model: Any, table: Any, folder: Path, found: Any) -> None:
-        """Write pages or pictures. `found` holds the probabilities for each label."""
+        """Write pages or pictures. `found` holds the `Verdicts` for each label."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from medclf.core.classes import NORMAL_NAMES, REST
+from medclf.core.classes import REST, healthy_class
 from medclf.core.errors import InputError, UsageError, abridge
 from medclf.core.events import note, warn
 from medclf.core.options import Options, PathLike
@@ -68,7 +68,7 @@ class Maps:
             folder = stack.enter_context(FolderOutput(place, force=options.force, inputs=inputs))
             scans = read_scan_set(source, options)
             note(f"Mapping {len(scans.sources):,} scan(s) with tiles of {tiling.size} pixels.")
-            if not any(name.lower() in (*NORMAL_NAMES, REST) for name in classes):
+            if healthy_class(classes) is None and REST not in classes:
                 warn(
                     "The model knows no normal lung, so healthy lung too is called "
                     f"{abridge(classes)}. `medclf rois --classes 0=normal,...` cuts tiles of it."
@@ -119,6 +119,8 @@ def _map_each(model: Model, scans: ScanSet, tiling: Tiling, run: Run, folder: Pa
                 f"{facts['id']}: the slices are unevenly spaced, so some may be missing. The label "
                 "volume is empty between them, and lung_ml counts each for its mean distance."
             )
+        if found["caution"]:
+            warn(f"{facts['id']}: {found['caution']}. Do not rely on its map.")
         note(
             f"{facts['id']}: {', '.join(f'{name} {share:.1%}' for name, share in shares.items())}."
         )
@@ -126,5 +128,6 @@ def _map_each(model: Model, scans: ScanSet, tiling: Tiling, run: Run, folder: Pa
             {name: facts[name] for name in ("id", "patient")}
             | {f"share_{name}": share for name, share in shares.items()}
             | {"lung_voxels": found["voxels"], "lung_ml": found["ml"], "map": names[0]}
+            | {"caution": found["caution"]}
         )
     return rows

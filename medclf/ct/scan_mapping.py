@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from medclf.core.classes import NORMAL_NAMES, verdicts
+from medclf.core.classes import healthy_class
 from medclf.core.errors import InputError
 from medclf.core.events import progress
 from medclf.core.parallel import parallel_map
+from medclf.core.verdicts import call
 from medclf.core.window import Grey
 from medclf.ct.figures import GREEN, Panel, colour_of, evenly, layers, sheet
 from medclf.ct.lungs import find_lungs
@@ -26,6 +27,7 @@ from medclf.io.scans import Scan
 
 OVERLAY_SLICES = 16
 OVERLAY_SIDE = 448
+MOST_DOUBTED = 0.25  # a scan gets a caution when more than this share of its tiles do
 
 
 def map_scan(tiles: TileModel, tiling: Tiling, task: Task, key: object) -> Result:
@@ -46,8 +48,10 @@ def map_scan(tiles: TileModel, tiling: Tiling, task: Task, key: object) -> Resul
             if tiles.in_memory
             else map(work, slices)
         )
-        for at, plane in zip(used, planes, strict=True):
+        cautions = []
+        for at, (plane, doubts) in zip(used, planes, strict=True):
             labels[at] = plane
+            cautions += doubts
             advance(1)
 
     counts = np.sum(
@@ -62,8 +66,18 @@ def map_scan(tiles: TileModel, tiling: Tiling, task: Task, key: object) -> Resul
         "voxels": int(counts.sum()),
         "ml": round(counts.sum() * grid.voxel_ml, 1) if has_volume else None,
         "uneven": grid.uneven,
+        "caution": _caution(cautions),
     }
     return Result(None, [summary], [volume, _overlay(scan, labels, used, classes, shares)])
+
+
+def _caution(of_tiles: list[str]) -> str | None:
+    """The share of tiles that have a caution, if that is large, and one of their reasons."""
+    reasons = [reason for reason in of_tiles if reason]
+    if len(reasons) <= MOST_DOUBTED * len(of_tiles):
+        return None
+    share, example = len(reasons) / len(of_tiles), reasons[len(reasons) // 2]
+    return f"{share:.0%} of the tiles are unlike those of training, as: {example}"
 
 
 def _lungs(task: Task, scan: Scan, tiling: Tiling) -> Mask:
@@ -78,8 +92,8 @@ def _lungs(task: Task, scan: Scan, tiling: Tiling) -> Mask:
 
 def _map_slice(
     tiles: TileModel, tiling: Tiling, shape: tuple[int, int], given: tuple[Grey, Mask]
-) -> NDArray[Any]:
-    """One more than the index of each lung pixel's class, and 0 outside the lung."""
+) -> tuple[NDArray[Any], list[str]]:
+    """One more than the index of each lung pixel's class, or 0; and the caution of each tile."""
     (pixels, unit), lung = prepare(tiling, given[0], shape), given[1]
     # Each of the scan's own lung pixels is read at the nearest pixel of the resampled slice.
     rows, columns = (
@@ -88,13 +102,20 @@ def _map_slice(
     )
     region = np.array(resize(lung, shape, "nearest"))
     region[rows, columns] = True
-    probabilities = pixel_probabilities(pixels, region, tiling.size, partial(tiles, unit=unit))
+    cautions: list[str] = []
+
+    def classify(cut: NDArray[Any]) -> NDArray[Any]:
+        found = tiles(cut, unit)
+        cautions.extend(found.cautions)
+        return found.probabilities
+
+    probabilities = pixel_probabilities(pixels, region, tiling.size, classify)
     pipeline = tiles.model.pipeline
     kind = np.min_scalar_type(len(pipeline.classes_))
     resampled, labels = np.zeros(shape, kind), np.zeros(lung.shape, kind)
-    resampled[region] = 1 + verdicts(probabilities, pipeline.threshold_, pipeline.positive_index)
+    resampled[region] = 1 + call(probabilities, pipeline.threshold_, pipeline.healthy_)
     labels[lung] = resampled[rows, columns]
-    return labels
+    return labels, cautions
 
 
 def _label_file(labels: NDArray[Any], scan: Scan) -> tuple[str, bytes]:
@@ -116,10 +137,9 @@ def _overlay(
 ) -> bytes:
     # Normal lung is green, wherever its name falls among the classes.
     colours = np.arange(len(classes) + 1)
-    for value, name in enumerate(classes, start=1):
-        if name.lower() in NORMAL_NAMES:
-            colours[colours == GREEN], colours[value] = value, GREEN
-            break
+    if (healthy := healthy_class(classes)) is not None:
+        value = classes.index(healthy) + 1
+        colours[colours == GREEN], colours[value] = value, GREEN
     panels = []
     for at in evenly(used, OVERLAY_SLICES):
         grey = Grey(scan.voxels[at], scan.unit)

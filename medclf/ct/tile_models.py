@@ -16,6 +16,7 @@ from medclf.core.media import IMAGES
 from medclf.core.options import Options
 from medclf.core.recipe import Stage
 from medclf.core.step import Run, Samples
+from medclf.core.verdicts import Verdicts
 from medclf.core.window import Unit
 from medclf.io.images import encode_patch
 from medclf.study.inputs import measured
@@ -24,7 +25,7 @@ from medclf.study.models import Model
 
 @dataclass(frozen=True)
 class TileModel:
-    """Gives the (tiles, classes) probabilities that the tiles would get as files."""
+    """Gives tiles the probabilities and cautions that they would get as files."""
 
     model: Model
     run: Run
@@ -38,14 +39,14 @@ class TileModel:
         """Whether the step measures arrays, one core a call. Others read files, on all cores."""
         return hasattr(self._stage.entry.load(), "measure_patches")
 
-    def __call__(self, tiles: NDArray[Any], unit: Unit) -> NDArray[np.float64]:
+    def __call__(self, tiles: NDArray[Any], unit: Unit) -> Verdicts:
         X = self._of_arrays(tiles, unit) if self.in_memory else None
         if X is not None:
-            return self.model.pipeline.predict_proba(X)
+            return self.model.pipeline.judge(X)
         quiet = display.set(None)  # the scan's own progress bar is showing
         try:
             with tempfile.TemporaryDirectory(dir=self.run.scratch("tiles")) as folder:
-                return self.model.pipeline.predict_proba(self._of_files(tiles, Path(folder)))
+                return self.model.pipeline.judge(self._of_files(tiles, Path(folder)))
         finally:
             display.reset(quiet)
 

@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from medclf.assess.pooling import LEVELS, normal_class, pool_probabilities
 from medclf.core.catalog import STEPS, steps_of
 from medclf.core.classes import REST
-from medclf.core.dataset import is_bookkeeping
+from medclf.core.dataset import RECORDING, is_bookkeeping
 from medclf.core.errors import UsageError
-from medclf.core.events import note
+from medclf.core.events import note, warn
 from medclf.core.options import Options, PathLike
 from medclf.core.parallel import one_blas_thread
-from medclf.core.recipe import Input, Recipe
+from medclf.core.recipe import Input
 from medclf.core.step import Run
+from medclf.core.units import LEVELS, is_pooled, levels_in, unit_numbers
+from medclf.core.verdicts import NO_VERDICT, Verdicts
 from medclf.io.cells import Source, source_path
 from medclf.io.collections import holds
 from medclf.io.outputs import FileOutput, FolderOutput
@@ -62,7 +63,7 @@ def predict(
         told, read = {"model": trained.digest, "explain": explain}, Input(table.path, table.digest)
         recipe = trained.recipe.without_paths().then(new_record("predict", told, options, read))
         with one_blas_thread():
-            found = {name: p.predict_proba(table.X) for name, p in trained.pipelines.items()}
+            found = {name: p.judge(table.X, table.rows) for name, p in trained.pipelines.items()}
         frame = _by_sample(
             trained, table, found, (step.explain if step else _path) if explain else None
         )
@@ -72,30 +73,31 @@ def predict(
                 step.draw(trained, table, pages.staged, found)
                 pages.commit(recipe)
             note(f"The explanations are in {pages.path}.")
-        if LEVELS["recording"] in table.rows:
-            _write_pooled(trained, table, found, by_level, recipe)
+        _tell_cautions(frame)
+        for level in LEVELS if RECORDING in table.rows else levels_in(table.rows):
+            if LEVELS[level] in table.rows:
+                with by_level[level] as pooled:
+                    write_table(_by_level(trained, table, found, level), pooled.staged)
+                    pooled.commit(recipe)
+                note(f"The verdict for each {level} is in {pooled.path}.")
         return TableOutput(place, out.commit(recipe), frame)
 
 
 def _path(pipeline: Pipeline, X: np.ndarray) -> list[pl.Series]:
-    return [pl.Series("explanation", pipeline.model_.explain(pipeline.reduce(X)))]
-
-
-def _verdicts(model: Model, target: str, probabilities: np.ndarray) -> list[pl.Series]:
-    pipeline = model.pipelines[target]
-    several = [pl.Series("target", [target] * len(probabilities))] * (len(model.pipelines) > 1)
-    by_class = zip(pipeline.classes_, probabilities.T, strict=True)
     return [
-        *several,
-        pl.Series("predicted", pipeline.decide(probabilities)),
-        *(pl.Series(f"p_{name}", column) for name, column in by_class),
+        pl.Series("explanation", pipeline.model_.explain(pipeline.reduce(X), pipeline.decision))
     ]
+
+
+def _verdicts(model: Model, target: str, found: Verdicts) -> list[pl.Series]:
+    several = [pl.Series("target", [target] * len(found.called))] * (len(model.pipelines) > 1)
+    return [*several, *found.columns(model.pipelines[target].classes_)]
 
 
 def _by_sample(
     model: Model,
     table: Table,
-    found: dict[str, np.ndarray],
+    found: dict[str, Verdicts],
     explain: Callable[[Pipeline, np.ndarray], list[pl.Series]] | None,
 ) -> pl.DataFrame:
     parts = []
@@ -107,7 +109,8 @@ def _by_sample(
             part = in_order(part.with_columns(truth))
         part = part.with_columns(_verdicts(model, target, found[target]))
         if explain:
-            part = part.with_columns(explain(pipeline, table.X))
+            withheld = pl.Series(found[target].called == NO_VERDICT)  # nothing to explain
+            part = part.with_columns(c.set(withheld, None) for c in explain(pipeline, table.X))
         parts.append(part.with_columns(carried))
     return pl.concat(parts, how="diagonal")
 
@@ -121,27 +124,25 @@ def _truth(labels: pl.Series, pipeline: Pipeline, *, merged: bool) -> pl.Series 
     return labels.alias("label")
 
 
-def _write_pooled(
-    model: Model,
-    table: Table,
-    found: dict[str, np.ndarray],
-    outputs: dict[str, FileOutput],
-    recipe: Recipe,
-) -> None:
-    """Write a verdict for each recording, and for each patient, beside those of the segments."""
-    for level, column in LEVELS.items():
-        if column not in table.rows:
-            continue
-        names, units = np.unique(
-            table.rows[column].cast(str).to_numpy().astype(str), return_inverse=True
+def _by_level(model: Model, table: Table, found: dict[str, Verdicts], level: str) -> pl.DataFrame:
+    """A verdict for each recording or patient, from those of its samples."""
+    units = unit_numbers(table.rows, level)
+    names = table.rows[LEVELS[level]].cast(pl.String)[np.unique(units, return_index=True)[1]]
+    parts = []
+    for target, pipeline in model.pipelines.items():
+        pooled = pipeline.pooling(level).pool(found[target], units, is_pooled(table.rows, units))
+        part = pl.DataFrame([names.alias(level), *_verdicts(model, target, pooled)])
+        parts.append(part.drop_nulls(level).sort(level, maintain_order=True))
+    return pl.concat(parts, how="diagonal")
+
+
+def _tell_cautions(frame: pl.DataFrame) -> None:
+    doubted = frame.drop_nulls("caution").sort(
+        pl.col("predicted").is_not_null(), maintain_order=True
+    )
+    if len(doubted):
+        warn(
+            f"{len(doubted):,} of {len(frame):,} samples have a caution, and "
+            f"{doubted['predicted'].null_count():,} of those no verdict. {doubted['id'][0]}: "
+            f"{doubted['caution'][0]}."
         )
-        parts = []
-        for target, pipeline in model.pipelines.items():
-            mixed = level in model.mixed_levels[target]
-            normal = normal_class(pipeline.classes_.tolist(), pipeline.positive_) if mixed else None
-            pooled = pool_probabilities(found[target], units, normal=normal)
-            parts.append(pl.DataFrame([pl.Series(level, names), *_verdicts(model, target, pooled)]))
-        with outputs[level] as out:
-            write_table(pl.concat(parts, how="diagonal"), out.staged)
-            out.commit(recipe)
-        note(f"The verdict for each {level} is in {out.path}.")

@@ -33,7 +33,7 @@ def thermo_rules(source: Source, *, output: PathLike | None = None, **keywords: 
         trained = train(source, output=place, **fit, **keywords)
         pipelines, tables = trained.model.pipelines, []
         for target, pipeline in pipelines.items():
-            note(pipeline.estimator.describe())
+            note(pipeline.describe_model())
             named = [pl.lit(target).alias("target")] * (len(pipelines) > 1)
             tables.append(rule_table(pipeline.estimator).with_columns(named))
         write_table(pl.concat(tables), out.staged)

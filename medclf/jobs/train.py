@@ -5,10 +5,8 @@ import shutil
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from medclf.assess.pooling import LEVELS, labels_vary
 from medclf.core.dataset import Dataset
 from medclf.core.errors import InputError, UsageError
 from medclf.core.events import note, warn
@@ -22,7 +20,7 @@ from medclf.io.results import Output, destination, hold
 from medclf.io.tables import write_table
 from medclf.learn.plan import Choice, Fitting
 from medclf.study.datasets import training_part
-from medclf.study.models import KEEPS_ROWS, Model, save_model
+from medclf.study.models import KEEPS_ROWS, Model, save_model, verdict_rules
 from medclf.study.overlap import TrainingRecord
 from medclf.study.training import load_training
 
@@ -74,7 +72,6 @@ def train(
             columns=first.columns,
             pipelines=fitted,
             merged=first.subclasses is not None,
-            mixed_levels={dataset.target: _mixed_levels(dataset) for dataset in datasets},
             samples=len(first),
             patients=first.patients,
             recipe=recipe,
@@ -101,16 +98,6 @@ def _to_fit(data: Dataset) -> Dataset:
     return data
 
 
-def _mixed_levels(data: Dataset) -> list[str]:
-    truth = np.searchsorted(data.classes, data.y)
-    return [
-        level
-        for level, column in LEVELS.items()
-        if column in data.rows
-        and labels_vary(truth, data.rows[column].rank("dense").fill_null(0).to_numpy().astype(int))
-    ]
-
-
 def _tell(model: Model) -> None:
     note(f"Trained {model.plan.model} on {model.trained_on}.")
     for pipeline in model.pipelines.values():
@@ -118,8 +105,8 @@ def _tell(model: Model) -> None:
             warn("The selection kept no column, so the model gives every sample the same answer.")
         elif model.plan.tune or model.plan.model == "auto":
             note(pipeline.model_.describe().partition("\n\n")[0])
-        if pipeline.threshold_ is not None:
-            note(f"The threshold for '{pipeline.positive_}' is {pipeline.threshold_:.3g}.")
+        if pipeline.threshold_ is not None or pipeline.poolings_:
+            note(" ".join(verdict_rules(pipeline)))
     if model.keeps_rows:
         note(KEEPS_ROWS)
 

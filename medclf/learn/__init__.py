@@ -36,5 +36,7 @@ PARTS = _entries(
     encoder=("encode:Encoder", "imputing, one-hot coding and scaling"),
     lasso_selector=("lasso:LassoSelector", "stored by this name, as the model has its own"),
     tuned=("tuning:Tuned", "search on inner folds"),
+    ranges=("ranges:Ranges", "the usual range of each column"),
+    pooling=("pooling:Pooling", "the step from samples to a recording or patient"),
     pipeline=("pipeline:Pipeline", "reducers, model, calibration and threshold"),
 )

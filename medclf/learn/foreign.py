@@ -80,6 +80,13 @@ class Foreign(Classifier):
             return softmax(np.c_[0 * scores, scores] if scores.ndim == 1 else scores, axis=1)
         return (model.predict(rows)[:, None] == self.classes_).astype(np.float64)
 
+    @property
+    def keeps_likeliest(self) -> bool:
+        """Whether a threshold would mislead: its scores are no risks at the training shares."""
+        params = self.estimator.get_params()
+        weighted = any(key.endswith("class_weight") and value for key, value in params.items())
+        return weighted or not hasattr(self.estimator_, "predict_proba")
+
     def describe(self) -> str:
         """The estimator as it was given, and what a search chose."""
         chosen = getattr(self.estimator_, "best_params_", None)

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from medclf.learn.pipeline import Pipeline
+from medclf.learn.pooling import Pooling
+
 _NETWORKS = ("dfnn", "cnn", "light-cnn", "transfer")
 
 # For each estimator, the old and new names of its fitted attributes and its torch buffers.
@@ -10,7 +13,18 @@ RENAMED = {
     "forest": {"slants_": "discriminants_"},
     **{name: {"moved_": "trainable_", "spread": "std"} for name in _NETWORKS},
 }
+_NORMAL_NAMES = ("normal", "healthy", "benign", "negative")
 _DOUBLED_BRIER = ("tuned", "auto", "rfe")  # their `scores_` ran from 0 to 2
+
+
+def upgrade_verdicts(pipeline: Pipeline, mixed_levels: list[str]) -> None:
+    """Give an opened pipeline of format 1 the rules by which it gave its verdicts then."""
+    named = [at for at, name in enumerate(pipeline.classes_) if name.lower() in _NORMAL_NAMES]
+    positive = pipeline.positive_index
+    pipeline.healthy_ = next(iter(named), None) if positive is None else 1 - positive
+    pipeline.cautious, pipeline.ranges_ = False, None
+    worst = Pooling("worst", pipeline.threshold_, pipeline.healthy_)
+    pipeline.poolings_ = {} if worst.healthy is None else dict.fromkeys(mixed_levels, worst)
 
 
 def upgrade(tree: Any, estimator: str = "") -> Any:

@@ -1,26 +1,39 @@
 """All that learns, as one estimator, so that all of it is fitted inside a training fold."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self, Unpack
 
 import numpy as np
+import polars as pl
 from sklearn.base import clone
 
-from medclf.core.classes import verdicts
+from medclf.core.classes import LIKELIEST, healthy_class
 from medclf.core.errors import InputError
 from medclf.core.fitting import Context, fit, of_rows, takes
+from medclf.core.folds import Split
+from medclf.core.units import Units
+from medclf.core.verdicts import NO_VERDICT, Cautions, Verdicts, call, risk_of
 from medclf.learn import balancing, calibration
-from medclf.learn.base import MetaClassifier, inner_splits, probabilities_of
+from medclf.learn.base import MetaClassifier, inner_splits
+from medclf.learn.decision import Decision, default_threshold
+from medclf.learn.pooling import Pooling, learn_pooling
+from medclf.learn.ranges import Ranges
 from medclf.learn.tuning import ENOUGH_ROWS, INNER_FOLDS, Tuned, held_out
+
+_POOLING_FOLDS = 3  # where only the step to recordings or patients needs inner folds
+_ENOUGH_UNITS = 300
 
 
 @dataclass(repr=False, eq=False)
 class Pipeline(MetaClassifier):
     """Reducers, class balancing, a model, calibration and a threshold, in that order.
 
-    Calibration and the threshold for `sensitivity` come from inner folds by patient, in which the
-    reducers and the model are fitted anew. `model_` is `None` when training held one class only.
+    `threshold` is a probability, "likeliest", or `None` for the default: the model's own if it has
+    one, the likeliest class if it `keeps_likeliest`, else `default_threshold`. Calibration, the
+    threshold for `sensitivity` and the step from samples to units come from inner folds by patient,
+    in which the reducers and the model are fitted anew. An image network is trained only once, on
+    the first of those folds. `model_` is `None` when training held one class only.
     """
 
     model: Any
@@ -29,6 +42,9 @@ class Pipeline(MetaClassifier):
     calibrate: bool = False
     sensitivity: float | None = None
     random_state: int = 0
+    threshold: float | str | None = None
+    keeps_likeliest: bool = False
+    cautious: bool = True  # whether samples unlike the training ones lose their verdict
 
     def fit(
         self,
@@ -36,33 +52,52 @@ class Pipeline(MetaClassifier):
         y: Any,
         classes: Sequence[str] | None = None,
         fitted_reducers: list[Any] | None = None,
+        units: Mapping[str, Units] | None = None,
         **context: Unpack[Context],
     ) -> Self:
         """Fit on the rows given; `classes` may name some that they lack.
 
-        `fitted_reducers` must come from `fit_reducers` on these same rows.
+        `fitted_reducers` must come from `fit_reducers` on these same rows. `units` are their
+        recordings and patients, by level.
         """
         X, codes = self._labelled(X, y)
-        y = self.classes_[codes]
+        y, units = self.classes_[codes], units or {}
         if classes is not None:
             self.classes_ = np.unique(classes)
         context["columns"] = context.get("columns") or self.frame_columns_ or None
         self.positive_: str | None = context.get("positive")
+        names = self.classes_.astype(str).tolist()
+        healthy = healthy_class(names, None if self.positive_ is None else str(self.positive_))
+        self.healthy_ = None if healthy is None else names.index(healthy)
         self.shares_ = (y[:, None] == self.classes_).mean(axis=0)
         self.reducers_: list[Any] = []
         self.model_: Any = None
         self.calibration_: np.ndarray | None = None
         self.threshold_: float | None = None
+        self.poolings_: dict[str, Pooling] = {}
+        self.ranges_: Ranges | None = None
+        if self.cautious and X.ndim == 2:
+            self.ranges_ = Ranges().fit(X, context["columns"], context.get("groups"))
         if self.shares_.max() == 1:
             return self
+        folds = self._inner_folds(X, y, context.get("groups"), units)
         if fitted_reducers is None:
             fitted_reducers = fit_reducers(self.reducers, X, y, **context)
         self.reducers_ = fitted_reducers
-        self._fit_model(self.reduce(X), y, context)
-        self.threshold_ = getattr(self.model_, "threshold_", None)
-        if self.calibrate or self.sensitivity is not None:
-            self._fit_calibration_and_threshold(X, y, context)
+        if folds and X.ndim == 1:
+            train, tested = folds[0]
+            self._fit_model(X[train], y[train], of_rows(context, train))
+            unseen = self.predict_proba(X[tested])
+        else:
+            self._fit_model(self.reduce(X), y, context)
+            tested, unseen = self._held_out(X, y, folds, context)
+        self._fit_verdicts(tested, unseen, np.searchsorted(self.classes_, y[tested]), units)
         return self
+
+    def needs_held_out(self, units: Mapping[str, Units]) -> bool:
+        """Whether something is fitted to predictions for patients whom the model has not seen."""
+        learns_a_level = any(each.rule == "any" for each in units.values())
+        return self.calibrate or self.sensitivity is not None or learns_a_level
 
     def reduce(self, X: np.ndarray) -> np.ndarray:
         """The columns that the model sees."""
@@ -75,15 +110,48 @@ class Pipeline(MetaClassifier):
         reduced = self.reduce(self._new_rows(X))
         if self.model_ is None or reduced.size == 0:
             return np.tile(self.shares_, (len(reduced), 1))
-        return self._calibrated(probabilities_of(self.model_, reduced, self.classes_))
+        return self.decision.probabilities(self.model_.predict_proba(reduced))
 
     def predict(self, X: Any) -> np.ndarray:
-        """The class that follows from the probabilities."""
+        """The class that follows from the probabilities, for every row."""
         return self.decide(self.predict_proba(X))
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         """The likeliest class, or the verdict of the threshold."""
-        return self.classes_[verdicts(probabilities, self.threshold_, self.positive_index)]
+        return self.classes_[call(probabilities, self.threshold_, self.healthy_)]
+
+    def cautions(self, X: np.ndarray) -> Cautions:
+        """Why each row is unlike those of training. A model may know that better than `ranges_`."""
+        if hasattr(self.estimator, "cautions"):
+            return self.estimator.cautions(self.reduce(X))
+        return self.ranges_.cautions(X) if self.ranges_ else Cautions.none(len(X))
+
+    def judge(self, X: np.ndarray, rows: pl.DataFrame | None = None) -> Verdicts:
+        """Probabilities, verdicts and cautions, as `predict` writes and `evaluate` scores them.
+
+        `rows` describe the samples, and may hold the cautions that a step gave.
+        """
+        probabilities = self.predict_proba(X)
+        given = Cautions.none(len(X)) if rows is None else Cautions.in_rows(rows)
+        reasons, unfit = given.joined(self.cautions(X))
+        called = call(probabilities, self.threshold_, self.healthy_)
+        return Verdicts(probabilities, np.where(unfit & self.cautious, NO_VERDICT, called), reasons)
+
+    def pooling(self, level: str) -> Pooling:
+        """How a recording or a patient is judged; by the mean, if training had no such level."""
+        return self.poolings_.get(level) or Pooling("mean", self.threshold_, self.healthy_)
+
+    def describe_model(self) -> str:
+        """What the model has learnt, with any verdict in it as the threshold gives it."""
+        if getattr(self.estimator, "states_verdicts", False):
+            return self.model_.describe(self.decision)
+        return self.model_.describe() if hasattr(self.model_, "describe") else ""
+
+    @property
+    def decision(self) -> Decision:
+        """What becomes of the model's own probabilities."""
+        known = self.classes_ if self.model_ is None else self.model_.classes_
+        return Decision(self.classes_, known, self.threshold_, self.healthy_, self.calibration_)
 
     @property
     def positive_index(self) -> int | None:
@@ -109,35 +177,65 @@ class Pipeline(MetaClassifier):
             X, y, context = X[rows], y[rows], of_rows(context | {"groups": groups}, rows)
         self.model_ = fit(clone(self.model), X, y, **context)
 
-    def _fit_calibration_and_threshold(
-        self, X: np.ndarray, y: np.ndarray, context: Context
-    ) -> None:
-        # A network is too slow to fit five more times, so it gets one inner fold.
-        enough = 1 if X.ndim == 1 else ENOUGH_ROWS
-        seed = self.random_state
-        folds = inner_splits(y, context.get("groups"), INNER_FOLDS, seed=seed, enough=enough)
-        if not folds:
+    def _inner_folds(
+        self, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None, units: Mapping[str, Units]
+    ) -> list[Split]:
+        """As few as will do, and mostly none."""
+        if not self.needs_held_out(units):
+            return []
+        asked = self.needs_held_out({})
+        count = INNER_FOLDS if asked or X.ndim == 1 else _POOLING_FOLDS
+        sizes = [_ENOUGH_UNITS * len(y) // len(each.truth) for each in units.values()]
+        enough = 1 if X.ndim == 1 else max([ENOUGH_ROWS, *sizes])
+        folds = inner_splits(y, groups, count, seed=self.random_state, enough=enough)
+        if asked and not folds:
             raise InputError("--calibrate and --sensitivity need two training patients or more.")
-        plain = clone(self).set_params(calibrate=False, sensitivity=None)
-        tested, (seen,) = held_out([plain], X, y, folds, context)
-        unseen = np.zeros((len(tested), len(self.classes_)))
-        unseen[:, self.shares_ > 0] = seen
-        truth, positive = np.searchsorted(self.classes_, y[tested]), self.positive_index
+        return folds
+
+    def _held_out(
+        self, X: np.ndarray, y: np.ndarray, folds: list[Split], context: Context
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that the folds test, and their probabilities for all classes."""
+        tested, seen = np.zeros(0, int), np.zeros((0, np.count_nonzero(self.shares_)))
+        if folds:
+            plain = clone(self).set_params(calibrate=False, sensitivity=None, cautious=False)
+            tested, (seen,) = held_out([plain], X, y, folds, context)
+        return tested, Decision(self.classes_, self.classes_[self.shares_ > 0]).probabilities(seen)
+
+    def _fit_verdicts(
+        self, tested: np.ndarray, unseen: np.ndarray, truth: np.ndarray, units: Mapping[str, Units]
+    ) -> None:
+        """Calibration, the threshold and each level, from the probabilities of unseen rows."""
         if self.calibrate:
             self.calibration_ = calibration.fit_calibration(unseen, truth)
-        if positive is None:
-            return
-        if self.sensitivity is not None:
-            ill = self._calibrated(unseen)[truth == positive, positive]
+            unseen = calibration.calibrated(unseen, self.calibration_)
+        if (healthy := self.healthy_) is not None and self.sensitivity is not None:
+            ill = risk_of(unseen, healthy)[truth != healthy]
             self.threshold_ = calibration.threshold_for(self.sensitivity, ill) if ill.size else 0.0
-        elif self.threshold_ is not None:
-            edge = np.where(np.arange(2) == positive, self.threshold_, 1 - self.threshold_)
-            self.threshold_ = float(self._calibrated(edge[None])[0, positive])
+        elif healthy is not None and self.threshold != LIKELIEST:
+            self.threshold_ = float(self.threshold) if self.threshold else self._default(healthy)
+        for level, each in units.items():
+            if each.rule == "commonest":
+                self.poolings_[level] = Pooling(each.rule)
+            elif healthy is not None and len(tested):
+                start = Pooling(each.rule, self.threshold_, healthy)
+                found, share = learn_pooling(start, each, tested, unseen, truth, self.sensitivity)
+                if found.rule == "any" and self.sensitivity is None and self.threshold is None:
+                    found = replace(found, threshold=default_threshold(share) or 0.5)
+                self.poolings_[level] = found
 
-    def _calibrated(self, probabilities: np.ndarray) -> np.ndarray:
-        if self.calibration_ is None:
-            return probabilities
-        return calibration.calibrated(probabilities, self.calibration_)
+    def _default(self, healthy: int) -> float | None:
+        """The threshold when none is asked for."""
+        if (own := getattr(self.model_, "threshold_", None)) is not None:
+            if self.calibration_ is None:
+                return own
+            edge = np.where(np.arange(2) == healthy, 1 - own, own)
+            return float(self.decision.probabilities(edge[None])[0, 1 - healthy])
+        likeliest = self.keeps_likeliest or getattr(self.estimator, "keeps_likeliest", False)
+        # Balancing has already weighed the classes by their sizes, unless calibration undid it.
+        if self.model_ is None or likeliest or (self.balance and not self.calibrate):
+            return None
+        return default_threshold(risk_of(self.shares_[None], healthy)[0])
 
 
 def fit_reducers(

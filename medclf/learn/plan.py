@@ -12,10 +12,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from medclf.core.catalog import MODELS, REDUCERS, Entry
+from medclf.core.classes import LIKELIEST
 from medclf.core.dataset import Dataset
-from medclf.core.errors import InputError, UsageError
+from medclf.core.errors import InputError, UsageError, abridge
 from medclf.core.options import Options
 from medclf.core.settings import BaseSettings, Json, names, one_of, option
+from medclf.core.units import all_units
+from medclf.core.verdicts import Cautions
 from medclf.learn.balancing import BALANCES
 from medclf.learn.catalog import make_model, make_reducer, model_name
 
@@ -62,6 +65,10 @@ def _count_or_share(given: str | float) -> float:
     return int(number) if given.strip().isdecimal() or (number > 1 and number % 1 == 0) else number
 
 
+def _threshold(given: str | float) -> str | float:
+    return LIKELIEST if str(given).strip().lower() == LIKELIEST else float(given)
+
+
 def _models(given: object) -> tuple[object, ...]:
     if isinstance(given, str):
         return names(given)
@@ -97,12 +104,25 @@ class Fitting(BaseSettings):
     balance: str | None = option(None, "oversample, undersample or weights.", "HOW")
     calibrate: bool = option(False, "Calibrate probabilities on inner folds.")
     sensitivity: float | None = option(None, "Set the threshold to reach this, as 0.9.", "SHARE")
+    threshold: Any = option(
+        None,
+        "The risk from which a sample is called ill.",
+        f"P|{LIKELIEST}",
+        parse=_threshold,
+        shown="the share of the disease, where that is rarer",
+    )
 
     def __post_init__(self) -> None:
         if self.balance is not None:
             one_of("--balance", self.balance, BALANCES)
         if self.sensitivity is not None and not 0 < self.sensitivity <= 1:
             raise UsageError(f"--sensitivity is {self.sensitivity}; give a share such as 0.9.")
+        if self.threshold not in (None, LIKELIEST) and not 0 < self.threshold < 1:
+            raise UsageError(
+                f"--threshold is {self.threshold}; give a risk such as 0.2, or {LIKELIEST}."
+            )
+        if self.sensitivity is not None and self.threshold is not None:
+            raise UsageError("--sensitivity and --threshold both set the threshold. Give one.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -221,12 +241,15 @@ class Plan(Fitting):
             self.calibrate,
             self.sensitivity,
             self.seed,
+            self.threshold,
+            keeps_likeliest=self.preset == "paper",
         )
 
     def fit_reducers(self, data: Dataset) -> list[Any]:
         """The reducers alone, for `fit` of any plan that has the same ones, on the same rows."""
         from medclf.learn.pipeline import fit_reducers
 
+        data = _fit_to_train(data)
         if (data.y == data.y[0]).all():
             return []
         reducers = self._reducers()
@@ -241,16 +264,14 @@ class Plan(Fitting):
         reducers: list[Any] | None = None,
     ) -> Pipeline:
         """Fit everything on `data`. Networks keep their checkpoints in `workdir`."""
-        if self.sensitivity is not None and data.positive is None:
-            raise InputError(
-                f"--sensitivity needs two classes, and there are {len(data.classes)}. Set one "
-                "against the rest with --positive."
-            )
+        self._check_disease(data)
+        data = _fit_to_train(data)
         return self.build().fit(
             data.X,
             data.y,
             classes=data.classes,
             fitted_reducers=reducers,
+            units=all_units(data),
             groups=data.groups,
             columns=data.columns or None,
             positive=data.positive,
@@ -260,5 +281,27 @@ class Plan(Fitting):
             workdir=workdir,
         )
 
+    def _check_disease(self, data: Dataset) -> None:
+        """Refuse whatever depends on which class is the disease, where nothing tells."""
+        needs = {
+            "--sensitivity": self.sensitivity is not None,
+            "--threshold": self.threshold not in (None, LIKELIEST),
+            self.model: len(data.classes) == 2 and hasattr(self.entry.load(), "names_illness"),
+        }
+        if data.healthy is None and any(needs.values()):
+            raise InputError(
+                f"{max(needs, key=needs.__getitem__)} needs to know who is ill, and the names of "
+                f"the classes ({abridge(data.classes)}) do not tell. Name the disease with "
+                "--positive."
+            )
+
     def _reducers(self) -> tuple[Any, ...]:
         return tuple(make_reducer(*reduction, seed=self.seed) for reduction in self.reducers)
+
+
+def _fit_to_train(data: Dataset) -> Dataset:
+    """The samples that no step has found unfit."""
+    reasons, unfit = Cautions.in_rows(data.rows)
+    if unfit.all():
+        raise InputError(f"No sample is fit to train on, as: {reasons[0]}. Check the input.")
+    return data.take(np.flatnonzero(~unfit)) if unfit.any() else data

@@ -217,6 +217,7 @@ class Smo(Svm):
     """The linear machine on columns scaled to [0, 1], as Weka's SMO is by default."""
 
     kernel, degree, gamma, coef0, scale = "linear", 1, None, 0.0, "range"
+    keeps_likeliest = True
     grid: ClassVar = {"C": [0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0]}
 
     def __init__(self, C: float = 1.0, random_state: int = 0) -> None:

@@ -9,6 +9,7 @@ from medclf.core.compiled import kernel
 from medclf.core.dataset import Column
 from medclf.core.errors import InputError
 from medclf.learn.base import Classifier, require
+from medclf.learn.decision import Decision
 from medclf.learn.tree_growth import TINY, Tree, branch_of, compact, linked
 
 Path = tuple[tuple[int, int], ...]  # (node, branch taken), from the root down
@@ -22,6 +23,7 @@ class DecisionTree(Classifier):
     """
 
     columns_: tuple[Column, ...]
+    keeps_likeliest = states_verdicts = True
 
     def predict_proba(self, X: Any) -> np.ndarray:
         rows = self._coded(self._new_rows(X))
@@ -31,10 +33,10 @@ class DecisionTree(Classifier):
         _walk(rows, tree, shares, answers, probabilities)
         return probabilities / probabilities.sum(axis=1, keepdims=True)
 
-    def describe(self) -> str:
+    def describe(self, decision: Decision | None = None) -> str:
         """The tree, its size, and an if-then rule for each leaf that holds training rows."""
         tree = self._tree()
-        verdicts = self._verdicts(tree)
+        verdicts = self._verdicts(tree, decision)
         lines, rules = [], []
         for node, path in _depth_first(tree):
             leaf = tree.tests[node] < 0
@@ -47,26 +49,30 @@ class DecisionTree(Classifier):
         key = "In brackets: training rows / those of another class."
         return "\n".join([*(lines or verdicts), "", *sizes, "", "Rules:", *rules, "", key])
 
-    def explain(self, X: Any) -> list[str]:
+    def explain(self, X: Any, decision: Decision | None = None) -> list[str]:
         """Each row's path through the tree, to a leaf or to the first value that is missing."""
         rows = self._coded(self._new_rows(X))
         tree = self._tree()
-        verdicts = self._verdicts(tree)
+        verdicts = self._verdicts(tree, decision)
         tests, cuts, first = tree.tests.tolist(), tree.cuts.tolist(), tree.first.tolist()
-        texts: dict[int, str] = {}
+        called = (decision or Decision.likeliest(self.classes_)).names(self.predict_proba(X))
+        texts: dict[tuple[int, str], str] = {}
         explanations = []
-        for row in rows.tolist():
+        for row, verdict in zip(rows.tolist(), called.tolist(), strict=True):
             node, path = 0, []
             while tests[node] >= 0 and (branch := branch_of(row[tests[node]], cuts[node])) >= 0:
                 path.append((node, branch))
                 node = first[node] + branch
-            if node not in texts:
+            if (node, verdict) not in texts:
                 end = f"so {verdicts[node]}"
                 if tests[node] >= 0:
                     name = self.columns_[tests[node]].name
-                    end = f"{name} is missing, so all its branches count by their size"
-                texts[node] = "; ".join([*(self._conditions((step,)) for step in path), end])
-            explanations.append(texts[node])
+                    end = (
+                        f"{name} is missing, so all its branches count by their size; so {verdict}"
+                    )
+                steps = (self._conditions((step,)) for step in path)
+                texts[node, verdict] = "; ".join([*steps, end])
+            explanations.append(texts[node, verdict])
         return explanations
 
     def _coded(self, X: np.ndarray) -> np.ndarray:
@@ -112,11 +118,13 @@ class DecisionTree(Classifier):
         require(branches.sum() == count - 1 and np.all(tree.first > np.arange(count)))
         return tree
 
-    def _verdicts(self, tree: Tree) -> list[str]:
+    def _verdicts(self, tree: Tree, decision: Decision | None) -> list[str]:
         """For each node, its class and `(rows/errors)`."""
-        names = self.classes_[_shares_and_answers(tree)[1].argmax(axis=1)]
+        answers = _shares_and_answers(tree)[1]
+        answers /= answers.sum(axis=1, keepdims=True)  # as `predict_proba` does, to the last bit
+        names = (decision or Decision.likeliest(self.classes_)).names(answers)
         totals = tree.counts.sum(axis=1)
-        errors = (totals - tree.counts.max(axis=1)).round(2)
+        errors = tree.counts.sum(axis=1, where=names[:, None] != self.classes_).round(2)
         return [
             f"{name} ({total:.10g}/{wrong:.10g})" if wrong else f"{name} ({total:.10g})"
             for name, total, wrong in zip(names, totals.round(2), errors, strict=True)

@@ -88,14 +88,14 @@ class Tuned(MetaClassifier):
         rows = self._new_rows(X)
         return self.model_.predict(rows)
 
-    def describe(self) -> str:
+    def describe(self, *decision: Any) -> str:
         """The settings tried, the one chosen, and the model that it gave."""
         ranked = sorted(zip(self.scores_, map(_in_words, self.settings_), strict=False))
         rows = [[setting, f"{score:.4f}"] for score, setting in ranked]
         lines = [aligned(["Setting", "Brier score on inner folds"], rows)] if rows else []
         lines.append(f"Chosen: {_in_words(self.chosen_)}")
         if hasattr(self.model_, "describe"):
-            lines += ["", self.model_.describe()]
+            lines += ["", self.model_.describe(*decision)]
         return "\n".join(lines)
 
     def _settings(self) -> list[Params]:

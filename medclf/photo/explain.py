@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from medclf.core.events import progress
+from medclf.core.verdicts import NO_VERDICT, Verdicts
 from medclf.io.images import read_photo
 from medclf.io.tables import Table
 from medclf.photo.saliency import SIDE, Entry, index_page, side_by_side
@@ -15,12 +16,12 @@ from medclf.study.models import Model
 MOST_ON_PAGE = 120
 
 
-def explain(model: Model, table: Table, folder: Path, found: Mapping[str, np.ndarray]) -> None:
-    """Write `ROW-NAME.png` for each image, and `index.html`. `found` holds the probabilities."""
+def explain(model: Model, table: Table, folder: Path, found: Mapping[str, Verdicts]) -> None:
+    """Write `ROW-NAME.png` for each image, and `index.html`."""
     entries: list[Entry] = []
     names, several = table.rows["id"].to_list(), len(model.pipelines) > 1
     for target, pipeline in model.pipelines.items():
-        probabilities, network = found[target], pipeline.estimator
+        (probabilities, called, cautions), network = found[target], pipeline.estimator
         verdicts, positive = pipeline.decide(probabilities), pipeline.positive_index
         rank = np.zeros(len(names)) if positive is None else -probabilities[:, positive]
         rows = np.argsort(rank, kind="stable")
@@ -34,7 +35,8 @@ def explain(model: Model, table: Table, folder: Path, found: Mapping[str, np.nda
                 (folder / file).write_bytes(picture)
                 if place < MOST_ON_PAGE // len(model.pipelines):
                     chance = probabilities[row, pipeline.classes_ == verdicts[row]][0]
-                    entries.append(Entry(name, file, verdicts[row], chance, picture))
+                    verdict = "" if called[row] == NO_VERDICT else verdicts[row]
+                    entries.append(Entry(name, file, verdict, chance, picture, cautions[row]))
                 advance(1)
     first = None if several else model.pipeline.positive_
     page = index_page(entries, total=len(names) * len(model.pipelines), positive=first)

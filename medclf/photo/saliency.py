@@ -20,9 +20,10 @@ class Entry(NamedTuple):
 
     name: str
     file: str
-    verdict: str
+    verdict: str  # empty if there is none
     probability: float
     picture: bytes
+    caution: str = ""
 
 
 def side_by_side(pixels: np.ndarray, looked: np.ndarray) -> bytes:

@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-import numpy as np
 import polars as pl
 
 from medclf.core.dataset import is_bookkeeping
 from medclf.core.media import IMAGES
 from medclf.core.options import Options
 from medclf.core.step import Run, Samples, Step
+from medclf.core.verdicts import Verdicts
 from medclf.io.batch import each, for_each_file
 from medclf.io.cells import Cells, Source
 from medclf.io.collections import read_collection
@@ -50,7 +50,7 @@ class Pictures(PictureStep[Opening]):
             table, X=X, looks=looks, path=samples.path, digest=digest, recipe=samples.recipe
         )
 
-    def draw(self, model: Any, table: Table, folder: Path, found: Mapping[str, np.ndarray]) -> None:
+    def draw(self, model: Any, table: Table, folder: Path, found: Mapping[str, Verdicts]) -> None:
         from medclf.photo.explain import explain
 
         explain(model, table, folder, found)

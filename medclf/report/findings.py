@@ -7,9 +7,11 @@ from medclf.assess.evaluation import Study
 from medclf.assess.scoring import Scores
 from medclf.core.errors import abridge
 from medclf.core.metrics import TITLES
+from medclf.core.verdicts import NO_VERDICT
 
 _STRONG_AUC = 0.8
 _FEW_PATIENTS = 5
+_FEW_LOST = 0.03  # the share of samples of the training kind that may lose their verdict
 
 
 class Finding(NamedTuple):
@@ -31,7 +33,7 @@ def count(number: int, noun: str) -> str:
 def study_findings(study: Study) -> list[Finding]:
     """The findings, warnings first."""
     parts = (_patients, _picking, _baseline, _leaks, _confounders, _giveaways, _copies, _doubts)
-    found = [finding for part in parts for finding in part(study)]
+    found = [finding for part in (*parts, _cautions) for finding in part(study)]
     fitting = {text for result in study.results for fit in result.fits for text in fit.warnings}
     found += [Finding(text, warning=True) for text in sorted(fitting)]
     return sorted(found, key=lambda finding: not finding.warning)
@@ -53,6 +55,23 @@ def _patients(study: Study) -> Iterator[Finding]:
             "be checked: neither shared patients nor copies. The scores assume there is none.",
             warning=True,
         )
+
+
+def _cautions(study: Study) -> Iterator[Finding]:
+    """The reasons name values of single patients, so they stay in the tables of predictions."""
+    best = study.best
+    levels = {level.name: level.verdicts(best.fits) for level in study.levels}
+    for unit, found in ({"sample": best.verdicts} | levels).items():
+        lost, total = int((found.called == NO_VERDICT).sum()), len(found.called)
+        kept = int((found.cautions != "").sum()) - lost
+        parts = [f"{lost:,} got no verdict, which counts as a wrong one"] * bool(lost)
+        parts += [f"{kept:,} got a verdict with a caution"] * bool(kept)
+        if parts:
+            yield Finding(
+                f"Of {count(total, unit)} tested, {', and '.join(parts)}. The column `caution` of "
+                "the predictions says why.",
+                warning=lost > _FEW_LOST * total,
+            )
 
 
 def _confounders(study: Study) -> Iterator[Finding]:

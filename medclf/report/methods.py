@@ -111,7 +111,9 @@ def _models(study: Study) -> Iterator[str]:
     if thresholds:
         aim = f" to reach a sensitivity of {plan.sensitivity:g}" if plan.sensitivity else ""
         span = " to ".join(dict.fromkeys(f"{edge(thresholds):.3g}" for edge in (min, max)))
-        yield f"The threshold for {study.data.positive} ({span}) was set on training samples{aim}."
+        ill = study.data.positive or "any disease"
+        how = "was fixed beforehand" if plan.threshold else f"was set on training samples{aim}"
+        yield f"The threshold for {ill} ({span}) {how}."
     else:
         yield "Each sample was given its likeliest class."
 

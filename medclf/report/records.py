@@ -11,6 +11,7 @@ from medclf.assess.scoring import Scores
 from medclf.assess.trials import Candidate
 from medclf.core.metrics import Ints
 from medclf.core.settings import Json
+from medclf.core.verdicts import NO_VERDICT, Verdicts
 
 
 def _estimate(estimate: Estimate) -> dict[str, float | None]:
@@ -34,6 +35,13 @@ def _in_full(scores: Scores) -> Json:
     }
 
 
+def _doubts(verdicts: Verdicts) -> Json:
+    return {
+        "cautions": int(np.sum(verdicts.cautions != "")),
+        "no_verdict": int(np.sum(verdicts.called == NO_VERDICT)),
+    }
+
+
 def _identity(candidate: Candidate) -> dict[str, str]:
     setting = {"setting": candidate.setting} if candidate.setting else {}
     return {"model": candidate.plan.model, "reduce": candidate.plan.reduce, **setting}
@@ -43,7 +51,13 @@ def _result(study: Study, result: Result) -> Json:
     record: Json = _identity(result.candidate) | _in_full(result.scores)
     record["rank"] = study.ranking.index(result) + 1
     record["dimensions"] = result.dimensions
-    record["levels"] = {name: _in_full(scores) for name, scores in result.levels.items()}
+    record |= _doubts(result.verdicts)
+    record["levels"] = {
+        level.name: _in_full(scores := result.levels[level.name])
+        | _doubts(level.verdicts(result.fits))
+        | {"baseline": _estimates(scores.baseline)}
+        for level in study.levels
+    }
     if test := result.comparison:
         record["against_best"] = {
             "difference": _estimate(test.difference),
@@ -110,9 +124,9 @@ def study_record(study: Study) -> Json:
 
 def sample_predictions(study: Study) -> pl.DataFrame:
     """One row for each tested sample and candidate, in the order of the input."""
-    order = study.division.in_row_order
+    order, truth = study.division.in_row_order, study.best.scores.predictions.truth
     frames = [
-        _frame(study, result, result.scores, np.arange(len(order)), {"id": "id"})[order]
+        _frame(study, result, result.verdicts, truth, np.arange(len(order)), {"id": "id"})[order]
         for result in study.results
     ]
     return pl.concat(frames)
@@ -124,30 +138,27 @@ def level_predictions(study: Study) -> dict[str, pl.DataFrame]:
     for level in study.levels:
         key = {"recording": "meta_recording"} if level.name == "recording" else {}
         frames[level.name] = pl.concat(
-            _frame(study, result, result.levels[level.name], level.firsts, key)
+            _frame(study, result, level.verdicts(result.fits), level.truth, level.firsts, key)
             for result in study.results
         )
     return frames
 
 
 def _frame(
-    study: Study, result: Result, scores: Scores, firsts: Ints, keys: dict[str, str]
+    study: Study, result: Result, found: Verdicts, truth: Ints, firsts: Ints, keys: dict[str, str]
 ) -> pl.DataFrame:
-    """`firsts` gives, for each row of `scores`, a prediction per sample that describes it."""
-    division, seen = study.division, scores.predictions
+    """`firsts` gives, for each row of `found`, a prediction per sample that describes it."""
+    division = study.division
     rows = study.data.rows[division.tested[firsts]]
     classes = pl.Series(study.outcome.classes)
     columns: dict[str, pl.Series | pl.Expr] = {name: rows[column] for name, column in keys.items()}
     columns["patient"] = rows["patient"] if study.has_patients else pl.lit(None, pl.String)
-    columns["label"] = classes[seen.truth]
+    columns["label"] = classes[truth]
     columns |= {name: pl.lit(text) for name, text in _identity(result.candidate).items()}
     if division.repeats > 1:
         columns["repeat"] = pl.Series(division.repeat_numbers[firsts] + 1)
     columns["fold"] = pl.Series([fold.name for fold in division.folds])[
         division.fold_numbers[firsts]
     ]
-    columns["predicted"] = classes[seen.predicted]
-    columns |= {
-        f"p_{name}": pl.Series(p) for name, p in zip(classes, seen.probabilities.T, strict=True)
-    }
+    columns |= {column.name: column for column in found.columns(study.outcome.classes)}
     return pl.select(column.alias(name) for name, column in columns.items())

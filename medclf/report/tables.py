@@ -110,6 +110,9 @@ def _scores(study: Study) -> Table:
         ]
         for name in study.outcome.metrics
     ]
+    if best.levels:  # each has a largest class of its own
+        accuracies = (scores.baseline["accuracy"] for scores in columns.values())
+        rows.append(["Accuracy of the largest class", *accuracies, study.baseline["accuracy"]])
     positive = study.data.positive
     scope = f"for {positive}" if positive else "means over the classes, each against the rest"
     note = (

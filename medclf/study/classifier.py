@@ -65,10 +65,14 @@ class FittedModel(ClassifierMixin, BaseEstimator):
         return pipeline.predict_proba(self._rows(X))[:, self._typed(pipeline.classes_).argsort()]
 
     def predict(self, X: Any) -> np.ndarray:
-        """The verdicts of `medclf predict`, by the model's threshold."""
+        """The class of each row by the model's threshold, also of one that `cautions` names."""
         pipeline = self._fitted.pipeline
         verdicts = np.searchsorted(pipeline.classes_, pipeline.predict(self._rows(X)))
         return self._typed(pipeline.classes_)[verdicts]
+
+    def cautions(self, X: Any) -> np.ndarray:
+        """Why each row is unlike those of training; empty text where it is not."""
+        return self._fitted.pipeline.cautions(self._rows(X)).reasons
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, with `y` read as the labels were in training."""

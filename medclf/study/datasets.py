@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from medclf.core import parallel
-from medclf.core.classes import REST, positive_class
+from medclf.core.classes import REST, disease_class, positive_class
 from medclf.core.dataset import FINGERPRINT, KEY, STAMP, Dataset
 from medclf.core.errors import InputError, UsageError, abridge
 from medclf.core.events import note, warn
@@ -55,9 +55,11 @@ def datasets_of(table: Table, options: Options) -> list[Dataset]:
         _check_classes(data, table.name)
         if len(data.classes) == 2 and data.positive is None:
             counts = [int((data.y == name).sum()) for name in data.classes]
-            data = replace(data, positive=positive_class(data.classes, counts))
+            guessed = disease_class(data.classes) is None
+            data = replace(data, positive=positive_class(data.classes, counts), guessed=guessed)
         if data.positive is not None:
-            note(f"The positive class of {data.target} is '{data.positive}'.")
+            why = ", as the rarer; --positive names the disease" * data.guessed
+            note(f"The positive class of {data.target} is '{data.positive}'{why}.")
         found.append(data)
     # One model file has one list of columns, so a key for any label is one for all.
     shared = [c for c in found[0].columns if all(c in data.columns for data in found[1:])]

@@ -31,8 +31,6 @@ class Model:
     columns: tuple[Column, ...]
     pipelines: dict[str, Pipeline]  # by label column
     merged: bool  # whether --positive made one class of all the others
-    # For each label, the levels (recording, patient) inside which it varied in training.
-    mixed_levels: dict[str, list[str]]
     samples: int
     patients: int | None
     recipe: Recipe
@@ -86,13 +84,20 @@ class Model:
                 facts.append(f"Positive class: {pipeline.positive_}")
             if pipeline.threshold_ is not None:
                 facts.append(f"Threshold: {pipeline.threshold_:.4g}")
-            stages = [*pipeline.reducers_, pipeline.model_]
-            parts += ["\n".join(facts), *(s.describe() for s in stages if hasattr(s, "describe"))]
+            facts += verdict_rules(pipeline)
+            reducers = (reducer.describe() for reducer in pipeline.reducers_)
+            parts += filter(None, ["\n".join(facts), *reducers, pipeline.describe_model()])
         return "\n\n".join(parts)
 
 
+def verdict_rules(pipeline: Pipeline) -> list[str]:
+    """How a sample is judged, and a recording or patient where that was learned, as sentences."""
+    levels = (pooling.describe(level) for level, pooling in pipeline.poolings_.items())
+    return [f"The verdict is {pipeline.decision}.", *levels]
+
+
 KEEPS_ROWS = "This model consists of training rows, without their ids: share it as you would them."
-_PLAIN = ("columns", "pipelines", "merged", "mixed_levels", "samples", "patients")
+_PLAIN = ("columns", "pipelines", "merged", "samples", "patients")
 
 
 def save_model(model: Model, path: Path) -> None:
@@ -137,6 +142,8 @@ def open_model(path: Path, options: Options | None = None) -> Model:
             manifest["model"] if manifest["format"] > 1 else migrations.upgrade(manifest["model"])
         )
         content = state.unpack(tree, arrays)
+        for target, levels in content["mixed_levels"].items() if manifest["format"] == 1 else ():
+            migrations.upgrade_verdicts(content["pipelines"][target], levels)
         recipe = recipes.from_json(manifest["recipe"]).without_paths()
         plan, plain = Plan.of(recipe.last.settings), {key: content[key] for key in _PLAIN}
         model = Model(plan=plan, recipe=recipe, path=path, digest=recipes.file_hash(path), **plain)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from medclf.core.classes import REST
+from medclf.core.classes import REST, disease_class
 from medclf.core.dataset import Dataset
 from medclf.core.errors import InputError, abridge
 from medclf.core.events import note, warn
@@ -120,4 +120,5 @@ def _in_classes_of(data: Dataset, pipeline: Pipeline, name: str, *, merged: bool
             f"{name} has the class(es) {abridge(unknown)}, but the model knows "
             f"{abridge(classes, 20)}. Rename those labels or remove their samples."
         )
-    return replace(data, classes=classes, positive=pipeline.positive_)
+    guessed = len(classes) == 2 and disease_class(classes) != pipeline.positive_
+    return replace(data, classes=classes, positive=pipeline.positive_, guessed=guessed)

@@ -1,17 +1,18 @@
 """`predict --explain` for the thermometry models: reasons in words, and a page for each exam."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from medclf.core.events import progress, warn
+from medclf.core.verdicts import NO_VERDICT, Verdicts
 from medclf.io.tables import Table
 from medclf.learn.pipeline import Pipeline
 from medclf.study.models import Model
 from medclf.thermo.pages import ExamPages, index_page
-from medclf.thermo.rule_model import Reading, in_words
+from medclf.thermo.rule_model import in_words
 from medclf.thermo.sensors import EXAM_SIDES
 
 MOST_PAGES = 5_000
@@ -26,14 +27,14 @@ def columns(pipeline: Pipeline, X: np.ndarray) -> list[pl.Series]:
             reading.findings.point() if reading.ill else None,
             in_words(reading, sensors),
         )
-        for reading in _readings(pipeline, X)
+        for reading in pipeline.estimator.under(pipeline.decision).readings(X)
     ]
     schema = dict.fromkeys(("side", "point", "explanation"), pl.String)
     frame = pl.DataFrame(rows, schema, orient="row")
     return frame.get_columns()[not sensors.per_exam :]
 
 
-def explain(model: Model, table: Table, folder: Path, found: Mapping[str, np.ndarray]) -> None:
+def explain(model: Model, table: Table, folder: Path, found: Mapping[str, Verdicts]) -> None:
     """Write `index.html` and, for the rows of the highest risk, `exam-ROW.html`."""
     entries = []
     several, names = len(model.pipelines) > 1, table.rows["id"].to_list()
@@ -41,11 +42,15 @@ def explain(model: Model, table: Table, folder: Path, found: Mapping[str, np.nda
     if len(names) > MOST_PAGES:
         warn(f"Pages are drawn for the {MOST_PAGES:,} of {len(names):,} rows of the highest risk.")
     for number, (target, pipeline) in enumerate(model.pipelines.items(), 1):
-        risks = found[target][:, pipeline.positive_index]
+        risks = found[target].probabilities[:, pipeline.positive_index]
         rows = np.argsort(-risks, kind="stable")[:MOST_PAGES]
-        pages = ExamPages(pipeline.estimator, target)
+        rules = pipeline.estimator.under(pipeline.decision)
+        pages = ExamPages(rules, target)
         with progress("Drawing", len(rows)) as advance:
-            for row, reading in zip(rows, _readings(pipeline, table.X[rows]), strict=True):
+            for row, reading in zip(rows, rules.readings(table.X[rows]), strict=True):
+                reading = reading._replace(caution=found[target].cautions[row])
+                if found[target].called[row] == NO_VERDICT:
+                    reading = reading._replace(verdict="", ill=False)
                 if not pages.sensors.per_exam and sides[row] in EXAM_SIDES:
                     reading = reading._replace(findings=reading.findings._replace(side=sides[row]))
                 name = names[row] + f" ({target})" * several
@@ -55,16 +60,3 @@ def explain(model: Model, table: Table, folder: Path, found: Mapping[str, np.nda
                 advance(1)
     total = len(names) * len(model.pipelines)
     (folder / "index.html").write_text(index_page(entries, total=total), "utf-8")
-
-
-def _readings(pipeline: Pipeline, X: np.ndarray) -> Iterator[Reading]:
-    """The model's readings with the pipeline's risk and verdict, which options may have moved."""
-    probabilities = pipeline.predict_proba(X)
-    risks = probabilities[:, pipeline.positive_index].tolist()
-    verdicts = pipeline.decide(probabilities).tolist()
-    for reading, risk, verdict in zip(pipeline.estimator.readings(X), risks, verdicts, strict=True):
-        tally = reading.tally
-        if pipeline.sensitivity is not None:
-            tally += f", but --sensitivity set the verdict at a risk of {pipeline.threshold_:.1%}"
-        ill = verdict == pipeline.positive_
-        yield Reading(verdict, ill, risk, tally, reading.findings)

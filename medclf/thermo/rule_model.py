@@ -1,6 +1,7 @@
 """What the two thermometry classifiers share: their input, their stored rules and their reasons."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from copy import copy
 from dataclasses import replace
 from itertools import compress
 from typing import Any, ClassVar, NamedTuple, Self
@@ -9,6 +10,7 @@ import numpy as np
 
 from medclf.core.errors import InputError, abridge
 from medclf.learn.base import Classifier, Columns, require
+from medclf.learn.decision import Decision
 from medclf.thermo.findings import Findings, examine, site_in_words
 from medclf.thermo.functions import OPEN, Function, measure
 from medclf.thermo.library import distinct_functions
@@ -26,11 +28,12 @@ MOST_VALUES = 500_000_000  # functions x sides x samples in one fit, at two byte
 class Reading(NamedTuple):
     """The model's account of one row."""
 
-    verdict: str
+    verdict: str  # empty if there is none
     ill: bool
     risk: float
     tally: str  # how the rules met add up to the verdict
     findings: Findings
+    caution: str = ""
 
     @property
     def percent(self) -> str:
@@ -52,6 +55,7 @@ class RuleModel(Classifier):
     random_state: int
     rules_: list[dict[str, Any]]  # as a model's JSON holds them
     threshold_: float
+    states_verdicts = names_illness = True
 
     def _mine(
         self,
@@ -67,8 +71,8 @@ class RuleModel(Classifier):
         """The probability of illness, from the (rules, n) that are met."""
         raise NotImplementedError
 
-    def _tally(self, met: list[Rule]) -> str:
-        """How the rules that one row meets lead to its verdict."""
+    def _tally(self) -> Callable[[list[Rule]], str]:
+        """What says how the rules that one row meets lead to its verdict."""
         raise NotImplementedError
 
     def fit(
@@ -133,28 +137,59 @@ class RuleModel(Classifier):
         met = np.zeros((len(rules), len(X)), bool)
         for rule, sides, out in zip(rules, values, met, strict=True):
             out[:] = inside(sides, rule.low, rule.high).any(axis=0)
-        risk = self._risk(rules, met)
-        return np.column_stack([1 - risk, risk] if self.ill_class_ else [risk, 1 - risk])
+        return self._both(self._risk(rules, met))
+
+    def under(self, decision: Decision | None) -> Self:
+        """The same rules, with verdicts and words by a pipeline's calibration and threshold."""
+        following = copy(self)
+        following._decision = decision or vars(self).get("_decision")
+        return following
+
+    @property
+    def decision(self) -> Decision:
+        """The one given to `under`, or else the model's own threshold."""
+        own = Decision(self.classes_, self.classes_, self.threshold_, 1 - self.ill_class_)
+        return vars(self).get("_decision") or own
+
+    def _both(self, risks: Any) -> np.ndarray:
+        return np.column_stack([1 - risks, risks] if self.ill_class_ else [risks, 1 - risks])
+
+    def _is_ill(self, risks: Any) -> np.ndarray:
+        """Whether each of the model's own risks is called ill."""
+        return self.decision.names(self._both(risks)) == self.classes_[self.ill_class_]
+
+    def _reported(self, risks: Any) -> np.ndarray:
+        """The model's own risks as they are reported."""
+        return self.decision.probabilities(self._both(risks))[:, self.ill_class_]
 
     def predict(self, X: Any) -> np.ndarray:
-        """The ill class where its probability reaches `threshold_`."""
-        ill = self.predict_proba(X)[:, self.ill_class_] >= self.threshold_
-        return self.classes_[np.where(ill, self.ill_class_, 1 - self.ill_class_)]
+        """The ill class where its probability reaches the threshold."""
+        probabilities = self.predict_proba(X)
+        return self.decision.names(probabilities)
 
     def readings(self, X: Any) -> Iterator[Reading]:
         """Each row's verdict with its reasons."""
-        risks = self.predict_proba(X)[:, self.ill_class_]
+        own, tally = self.predict_proba(X)[:, self.ill_class_], self._tally()
         found = examine(self.rules(), self.sensors(), self._new_rows(X))
-        for risk, findings in zip(risks.tolist(), found, strict=True):
-            ill = risk >= self.threshold_
+        for risk, ill, findings in zip(
+            self._reported(own).tolist(), self._is_ill(own).tolist(), found, strict=True
+        ):
             verdict = self.classes_[self.ill_class_ if ill else 1 - self.ill_class_]
-            tally = self._tally([finding.rule for finding in findings.met])
-            yield Reading(str(verdict), ill, risk, tally, findings)
+            rules = [finding.rule for finding in findings.met]
+            yield Reading(str(verdict), ill, risk, tally(rules), findings)
 
-    def explain(self, X: Any) -> list[str]:
+    def explain(self, X: Any, decision: Decision | None = None) -> list[str]:
         """For each row, the rules met with value and limit, and those that lack a temperature."""
         sensors = self.sensors()
-        return [in_words(reading, sensors) for reading in self.readings(X)]
+        return [in_words(reading, sensors) for reading in self.under(decision).readings(X)]
+
+    def describe(self, decision: Decision | None = None) -> str:
+        """The rules, and how they add up to a verdict."""
+        return "\n".join(self.under(decision)._card())
+
+    def _card(self) -> list[str]:
+        """The lines of `describe`."""
+        raise NotImplementedError
 
     def probe(self) -> np.ndarray:
         """Synthetic exams, on which a stored model is checked."""
@@ -165,7 +200,7 @@ class RuleModel(Classifier):
         """The rules, two lines each."""
         rules, sensors = self.rules(), self.sensors()
         if not rules:
-            return ["No rule is informative enough, so no exam is called ill."]
+            return ["No rule is informative enough, so every exam gets the same verdict."]
         lines = [f"A rule is met if it holds for either {sensors.organ.name}."] * sensors.per_exam
         for number, rule in enumerate(rules, 1):
             lines += [

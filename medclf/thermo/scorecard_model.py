@@ -1,5 +1,6 @@
 """`thermo-score`: a scorecard of thermometry rules."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
@@ -65,30 +66,36 @@ class ThermoScore(RuleModel):
     def _risk(self, rules: list[Rule], met: np.ndarray) -> np.ndarray:
         return self._risk_of(np.array([rule.weight for rule in rules], int) @ met)
 
-    def _tally(self, met: list[Rule]) -> str:
-        return f"Total: {_points(sum(rule.weight for rule in met))}; the card's cut is {self.cut_}"
+    def _totals(self) -> np.ndarray:
+        return np.arange(int(sum(rule["weight"] for rule in self.rules_)) + 1)
+
+    @property
+    def cut(self) -> int:
+        """The lowest total that is called ill; one more than the highest if none is."""
+        return int(np.count_nonzero(~self._is_ill(self._risk_of(self._totals()))))
+
+    def _tally(self) -> Callable[[list[Rule]], str]:
+        cut = f"the card's cut is {self.cut}"
+        return lambda met: f"Total: {_points(sum(rule.weight for rule in met))}; {cut}"
 
     def worth(self, rule: Rule) -> str:
         return _points(rule.weight)
 
-    def describe(self) -> str:
-        """The card, and the risk of each total."""
-        highest = int(sum(rule.weight for rule in self.rules()))
-        risks = self._risk_of(np.arange(highest + 1))
+    def _card(self) -> list[str]:
+        risks = self._reported(self._risk_of(self._totals()))
+        highest = len(risks) - 1
         first = max(int(np.sum(risks < 0.001)) - 1, 0)
         last = max(min(int(np.sum(risks <= 0.999)), highest), first)
         rows = [[str(total), f"{risks[total]:.1%}"] for total in range(first, last + 1)]
         rows[0][0] += " or fewer" * (first > 0)
         rows[-1][0] += " or more" * (last < highest)
-        return "\n".join(
-            [
-                f"Add the points of the rules met. From {_points(self.cut_)} up, the verdict is "
-                f"'{self.classes_[self.ill_class_]}'.",
-                *self._listing(),
-                "",
-                aligned(["Total", "Risk"], rows),
-            ]
-        )
+        return [
+            f"Add the points of the rules met. From {_points(self.cut)} up, the verdict is "
+            f"'{self.classes_[self.ill_class_]}'.",
+            *self._listing(),
+            "",
+            aligned(["Total", "Risk"], rows),
+        ]
 
 
 def _points(count: float) -> str:

@@ -11,6 +11,7 @@ import polars as pl
 from medclf.core.dataset import KEY
 from medclf.core.options import Options
 from medclf.core.step import Run, Samples, Step
+from medclf.core.verdicts import Verdicts
 from medclf.io.cells import Source
 from medclf.io.tables import Table, read_table
 from medclf.thermo import exams
@@ -51,7 +52,7 @@ class Exams(_ExamStep):
 
         return columns(pipeline, X)
 
-    def draw(self, model: Any, table: Table, folder: Path, found: Mapping[str, np.ndarray]) -> None:
+    def draw(self, model: Any, table: Table, folder: Path, found: Mapping[str, Verdicts]) -> None:
         from medclf.thermo.explain import explain
 
         explain(model, table, folder, found)

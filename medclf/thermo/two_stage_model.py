@@ -1,5 +1,6 @@
 """`thermo-rules`: the two-stage classifier of Losev and Levshinskii (2017)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -53,31 +54,53 @@ class ThermoRules(RuleModel, Search):
         return rules
 
     def _risk(self, rules: list[Rule], met: np.ndarray) -> np.ndarray:
-        """A characteristic rule that held s ill samples gives (s + 1) / (s + 2), by Laplace's rule
-        of succession, and always more than the threshold."""
         sums, floor = np.zeros((2, met.shape[1]))
         for rule, meets in zip(rules, met, strict=True):
             if rule.decisive:
-                risk = max((rule.ill + 1) / (rule.ill + 2), (1 + self.threshold_) / 2)
-                floor = np.maximum(floor, risk * meets)
+                floor = np.maximum(floor, self._least_risk(rule) * meets)
             else:
                 sums += rule.weight * meets
         return np.maximum(floor, expit(self.intercept_ + self.slope_ * sums))
 
-    def _tally(self, met: list[Rule]) -> str:
-        if any(rule.decisive for rule in met):
-            return "A characteristic rule is met, which no healthy training exam did"
-        return f"The rules met weigh {sum(rule.weight for rule in met):.1f}; S0 is {self.s0_:.1f}"
+    def _least_risk(self, rule: Rule) -> float:
+        """A characteristic rule that held s ill samples gives (s + 1) / (s + 2), by Laplace's rule
+        of succession, and always more than the model's own threshold."""
+        return max((rule.ill + 1) / (rule.ill + 2), (1 + self.threshold_) / 2)
+
+    def _decides(self, rule: Rule) -> bool:
+        """A characteristic rule is enough, unless the threshold was set above its risk."""
+        return rule.decisive and bool(self._is_ill(self._least_risk(rule))[0])
+
+    def _limit(self) -> float:
+        """S0, as a threshold other than the model's own moves it."""
+        if self.decision.threshold == self.threshold_ and self.decision.calibration is None:
+            return self.s0_
+        low, high = -1.0, 1 + sum(rule["weight"] for rule in self.rules_ if not rule["decisive"])
+        for _ in range(50):
+            middle = (low + high) / 2
+            ill = self._is_ill(expit(self.intercept_ + self.slope_ * middle))[0]
+            low, high = (low, middle) if ill else (middle, high)
+        return low
+
+    def _tally(self) -> Callable[[list[Rule]], str]:
+        limit = self._limit()
+
+        def tally(met: list[Rule]) -> str:
+            if any(map(self._decides, met)):
+                return "A characteristic rule is met, which no healthy training exam did"
+            weight = sum(rule.weight for rule in met if not rule.decisive)
+            return f"The rules met weigh {weight:.1f}; S0 is {limit:.1f}"
+
+        return tally
 
     def worth(self, rule: Rule) -> str:
-        return "decisive" if rule.decisive else f"weight {rule.weight:.1f}"
+        if not rule.decisive:
+            return f"weight {rule.weight:.1f}"
+        return "decisive" if self._decides(rule) else "under the threshold"
 
-    def describe(self) -> str:
-        """Both stages."""
-        verdict = f"The verdict is '{self.classes_[self.ill_class_]}' if a decisive rule is met, "
-        return "\n".join(
-            [
-                f"{verdict}or if the others met weigh more than S0 = {self.s0_:.1f}.",
-                *self._listing(),
-            ]
-        )
+    def _card(self) -> list[str]:
+        return [
+            f"The verdict is '{self.classes_[self.ill_class_]}' if a decisive rule is met, or if "
+            f"the others met weigh more than S0 = {self._limit():.1f}.",
+            *self._listing(),
+        ]

@@ -12,7 +12,7 @@ import numpy as np
 from medclf.assess.protocols import Division, Fold
 from medclf.assess.scoring import Outcome, Predictions, class_numbers
 from medclf.core import events
-from medclf.core.dataset import CAUTION, RECORDING_LABEL, SEGMENT, UNFIT, Column, Dataset
+from medclf.core.dataset import CAUTION, RECORDING_LABEL, SEGMENT, UNFIT, UNSURE, Column, Dataset
 from medclf.core.errors import InputError
 from medclf.core.metrics import Floats, Ints
 from medclf.core.options import Options
@@ -21,11 +21,11 @@ from medclf.core.units import LEVELS, all_units
 from medclf.core.verdicts import Verdicts
 from medclf.learn.catalog import make_reducer
 from medclf.learn.pipeline import Pipeline
-from medclf.learn.plan import Plan, Reduction
+from medclf.learn.plan import Plan, Reduction, taught_part
 from medclf.learn.pooling import Pooling
 
 _KEPT_FOLDS = 3  # the folds whose fitted pipelines are kept, to measure importance with
-_NEEDED = ("id", *LEVELS.values(), RECORDING_LABEL, SEGMENT, CAUTION, UNFIT)  # by a fit or its test
+_NEEDED = ("id", *LEVELS.values(), RECORDING_LABEL, SEGMENT, CAUTION, UNFIT, UNSURE)  # by a fit
 _FORWARD, _STEPWISE = (Reduction("forward"),), (Reduction("stepwise"),)
 
 
@@ -200,8 +200,8 @@ def _fit_reducers(
         start = time.perf_counter()
         stepwise, seconds = fitted.get(_STEPWISE, ([], 0.0))
         if stepwise:
-            forward = make_reducer("forward")
-            reducers = [forward.fit(train.X, train.y, columns=train.columns, stepwise=stepwise[0])]
+            forward, rows = make_reducer("forward"), taught_part(train)
+            reducers = [forward.fit(rows.X, rows.y, columns=rows.columns, stepwise=stepwise[0])]
         else:
             reducers = plan.fit_reducers(train)
         fitted[plan.reducers] = reducers, seconds + time.perf_counter() - start

@@ -21,11 +21,13 @@ KEY = "meta_key_"  # before the name of a column that may identify someone
 RECORDING = "meta_recording"
 RECORDING_LABEL = "meta_recording_label"  # the class of the whole recording, where it has its own
 SEGMENT = "meta_segment"  # how a sample was cut from its recording: event or window
+UNSURE = "meta_unsure"  # true where the label is a guess: judged, but neither taught nor scored
 # Text columns in which a step gives a reason for doubt.
 CAUTION = "meta_caution"  # the sample keeps its verdict
 UNFIT = "meta_unfit"  # it gets none, and is not trained on
 _BOOKKEEPING = (
     "meta_digest", "meta_reduced", PATIENT_FROM, FINGERPRINT, KEY, RECORDING_LABEL, CAUTION, UNFIT,
+    UNSURE,
 )  # fmt: skip
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from medclf.core.classes import REST
-from medclf.core.dataset import RECORDING, RECORDING_LABEL, SEGMENT, Dataset
+from medclf.core.dataset import RECORDING, RECORDING_LABEL, SEGMENT, UNSURE, Dataset
 from medclf.core.folds import class_counts
 from medclf.core.groups import value_numbers
 
@@ -45,6 +45,13 @@ def is_event(rows: pl.DataFrame) -> np.ndarray:
     if SEGMENT not in rows:
         return np.zeros(len(rows), bool)
     return rows[SEGMENT].cast(pl.String).eq_missing(EVENT).to_numpy()
+
+
+def is_sure(rows: pl.DataFrame) -> np.ndarray:
+    """Whether each sample's label can be learned from, and scored against."""
+    if UNSURE not in rows:
+        return np.ones(len(rows), bool)
+    return rows[UNSURE].cast(pl.String).str.to_lowercase().ne_missing("true").to_numpy()
 
 
 def is_pooled(rows: pl.DataFrame, numbers: np.ndarray) -> np.ndarray:

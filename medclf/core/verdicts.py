@@ -53,6 +53,10 @@ class Cautions(NamedTuple):
                 found = found.joined(cls(reasons, (reasons != "") & (name == UNFIT)))
         return found
 
+    def take(self, index: np.ndarray) -> Self:
+        """Select rows."""
+        return type(self)(self.reasons[index], self.unfit[index])
+
     def joined(self, other: "Cautions") -> Self:
         """Both together. Nothing is added to the reason why a sample is unfit."""
         ours = self.reasons.astype(object)

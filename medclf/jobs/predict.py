@@ -27,6 +27,8 @@ from medclf.learn.pipeline import Pipeline
 from medclf.study.inputs import read_for
 from medclf.study.models import Model, model_of
 
+Explain = Callable[[Pipeline, np.ndarray], list[pl.Series]]
+
 
 def predict(
     model: PathLike,
@@ -98,7 +100,7 @@ def _by_sample(
     model: Model,
     table: Table,
     found: dict[str, Verdicts],
-    explain: Callable[[Pipeline, np.ndarray], list[pl.Series]] | None,
+    explain: Explain | None,
 ) -> pl.DataFrame:
     parts = []
     labels = table.labels.get_columns() if table.labels.width == len(found) else []
@@ -109,10 +111,18 @@ def _by_sample(
             part = in_order(part.with_columns(truth))
         part = part.with_columns(_verdicts(model, target, found[target]))
         if explain:
-            withheld = pl.Series(found[target].called == NO_VERDICT)  # nothing to explain
-            part = part.with_columns(c.set(withheld, None) for c in explain(pipeline, table.X))
+            part = part.with_columns(_explained(explain, pipeline, table, found[target]))
         parts.append(part.with_columns(carried))
     return pl.concat(parts, how="diagonal")
+
+
+def _explained(explain: Explain, pipeline: Pipeline, table: Table, found: Verdicts) -> pl.DataFrame:
+    """Each row as the model that judged it explains it; empty where there is no verdict."""
+    judges = pipeline.judges(len(table.X), table.rows)
+    frame = pl.concat(pl.DataFrame(explain(judge, table.X[at])) for judge, at in judges)
+    order = np.argsort(np.concatenate([at for _, at in judges]))
+    withheld = pl.Series(found.called == NO_VERDICT)
+    return pl.DataFrame([column[order].set(withheld, None) for column in frame])
 
 
 def _truth(labels: pl.Series, pipeline: Pipeline, *, merged: bool) -> pl.Series | None:

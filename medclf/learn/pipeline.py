@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, Unpack
+from typing import Any, Self, Unpack, cast
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,7 @@ from medclf.core.classes import LIKELIEST, healthy_class
 from medclf.core.errors import InputError
 from medclf.core.fitting import Context, fit, of_rows, takes
 from medclf.core.folds import Split
-from medclf.core.units import Units
+from medclf.core.units import UNKNOWN, Units, is_event
 from medclf.core.verdicts import NO_VERDICT, Cautions, Verdicts, call, risk_of
 from medclf.learn import balancing, calibration
 from medclf.learn.base import MetaClassifier, inner_splits
@@ -34,6 +34,9 @@ class Pipeline(MetaClassifier):
     threshold for `sensitivity` and the step from samples to units come from inner folds by patient,
     in which the reducers and the model are fitted anew. An image network is trained only once, on
     the first of those folds. `model_` is `None` when training held one class only.
+
+    Where training had both windows and marked events, `for_events_` is a pipeline of the events
+    alone, which judges those.
     """
 
     model: Any
@@ -46,6 +49,8 @@ class Pipeline(MetaClassifier):
     keeps_likeliest: bool = False
     cautious: bool = True  # whether samples unlike the training ones lose their verdict
 
+    for_events_ = cast("Pipeline | None", None)
+
     def fit(
         self,
         X: Any,
@@ -53,12 +58,14 @@ class Pipeline(MetaClassifier):
         classes: Sequence[str] | None = None,
         fitted_reducers: list[Any] | None = None,
         units: Mapping[str, Units] | None = None,
+        sure: np.ndarray | None = None,
         **context: Unpack[Context],
     ) -> Self:
         """Fit on the rows given; `classes` may name some that they lack.
 
-        `fitted_reducers` must come from `fit_reducers` on these same rows. `units` are their
-        recordings and patients, by level.
+        `units` are their recordings and patients, by level. Rows that are not `sure` of their label
+        serve only to learn how units are judged. `fitted_reducers` must come from `fit_reducers` on
+        the rows that are.
         """
         X, codes = self._labelled(X, y)
         y, units = self.classes_[codes], units or {}
@@ -69,7 +76,9 @@ class Pipeline(MetaClassifier):
         names = self.classes_.astype(str).tolist()
         healthy = healthy_class(names, None if self.positive_ is None else str(self.positive_))
         self.healthy_ = None if healthy is None else names.index(healthy)
-        self.shares_ = (y[:, None] == self.classes_).mean(axis=0)
+        sure = np.ones(len(y), bool) if sure is None else sure
+        taught, told = (X, context) if sure.all() else (X[sure], of_rows(context, sure))
+        self.shares_ = (y[sure, None] == self.classes_).mean(axis=0)
         self.reducers_: list[Any] = []
         self.model_: Any = None
         self.calibration_: np.ndarray | None = None
@@ -77,21 +86,23 @@ class Pipeline(MetaClassifier):
         self.poolings_: dict[str, Pooling] = {}
         self.ranges_: Ranges | None = None
         if self.cautious and X.ndim == 2:
-            self.ranges_ = Ranges().fit(X, context["columns"], context.get("groups"))
+            self.ranges_ = Ranges().fit(taught, told["columns"], told.get("groups"))
         if self.shares_.max() == 1:
             return self
         folds = self._inner_folds(X, y, context.get("groups"), units)
+        folds = [(train[sure[train]], test) for train, test in folds if sure[train].any()]
         if fitted_reducers is None:
-            fitted_reducers = fit_reducers(self.reducers, X, y, **context)
+            fitted_reducers = fit_reducers(self.reducers, taught, y[sure], **told)
         self.reducers_ = fitted_reducers
         if folds and X.ndim == 1:
             train, tested = folds[0]
             self._fit_model(X[train], y[train], of_rows(context, train))
             unseen = self.predict_proba(X[tested])
         else:
-            self._fit_model(self.reduce(X), y, context)
+            self._fit_model(self.reduce(taught), y[sure], told)
             tested, unseen = self._held_out(X, y, folds, context)
-        self._fit_verdicts(tested, unseen, np.searchsorted(self.classes_, y[tested]), units)
+        truth = np.where(sure, np.searchsorted(self.classes_, y), UNKNOWN)[tested]
+        self._fit_verdicts(tested, unseen, truth, units)
         return self
 
     def needs_held_out(self, units: Mapping[str, Units]) -> bool:
@@ -131,11 +142,24 @@ class Pipeline(MetaClassifier):
 
         `rows` describe the samples, and may hold the cautions that a step gave.
         """
-        probabilities = self.predict_proba(X)
         given = Cautions.none(len(X)) if rows is None else Cautions.in_rows(rows)
-        reasons, unfit = given.joined(self.cautions(X))
-        called = call(probabilities, self.threshold_, self.healthy_)
-        return Verdicts(probabilities, np.where(unfit & self.cautious, NO_VERDICT, called), reasons)
+        parts, places = [], []
+        for pipeline, at in self.judges(len(X), rows):
+            own = X if len(at) == len(X) else X[at]
+            probabilities = pipeline.predict_proba(own)
+            reasons, unfit = given.take(at).joined(pipeline.cautions(own))
+            called = call(probabilities, pipeline.threshold_, pipeline.healthy_)
+            called[unfit & self.cautious] = NO_VERDICT
+            parts.append(Verdicts(probabilities, called, reasons))
+            places.append(at)
+        return Verdicts.gathered(parts).take(np.argsort(np.concatenate(places)))
+
+    def judges(self, count: int, rows: pl.DataFrame | None) -> list[tuple["Pipeline", np.ndarray]]:
+        """The pipelines that judge `count` samples, each with the numbers of its rows."""
+        if self.for_events_ is None or rows is None or not (events := is_event(rows)).any():
+            return [(self, np.arange(count))]
+        parts = ((self, ~events), (self.for_events_, events))
+        return [(pipeline, np.flatnonzero(own)) for pipeline, own in parts if own.any()]
 
     def pooling(self, level: str) -> Pooling:
         """How a recording or a patient is judged; by the mean, if training had no such level."""
@@ -196,21 +220,23 @@ class Pipeline(MetaClassifier):
         self, X: np.ndarray, y: np.ndarray, folds: list[Split], context: Context
     ) -> tuple[np.ndarray, np.ndarray]:
         """The rows that the folds test, and their probabilities for all classes."""
-        tested, seen = np.zeros(0, int), np.zeros((0, np.count_nonzero(self.shares_)))
+        present = np.unique(y)
+        tested, seen = np.zeros(0, int), np.zeros((0, len(present)))
         if folds:
             plain = clone(self).set_params(calibrate=False, sensitivity=None, cautious=False)
             tested, (seen,) = held_out([plain], X, y, folds, context)
-        return tested, Decision(self.classes_, self.classes_[self.shares_ > 0]).probabilities(seen)
+        return tested, Decision(self.classes_, present).probabilities(seen)
 
     def _fit_verdicts(
         self, tested: np.ndarray, unseen: np.ndarray, truth: np.ndarray, units: Mapping[str, Units]
     ) -> None:
         """Calibration, the threshold and each level, from the probabilities of unseen rows."""
+        sure = truth != UNKNOWN
         if self.calibrate:
-            self.calibration_ = calibration.fit_calibration(unseen, truth)
+            self.calibration_ = calibration.fit_calibration(unseen[sure], truth[sure])
             unseen = calibration.calibrated(unseen, self.calibration_)
         if (healthy := self.healthy_) is not None and self.sensitivity is not None:
-            ill = risk_of(unseen, healthy)[truth != healthy]
+            ill = risk_of(unseen, healthy)[sure & (truth != healthy)]
             self.threshold_ = calibration.threshold_for(self.sensitivity, ill) if ill.size else 0.0
         elif healthy is not None and self.threshold != LIKELIEST:
             self.threshold_ = float(self.threshold) if self.threshold else self._default(healthy)

@@ -17,7 +17,7 @@ from medclf.core.dataset import Dataset
 from medclf.core.errors import InputError, UsageError, abridge
 from medclf.core.options import Options
 from medclf.core.settings import BaseSettings, Json, names, one_of, option
-from medclf.core.units import all_units
+from medclf.core.units import all_units, is_event, is_sure
 from medclf.core.verdicts import Cautions
 from medclf.learn.balancing import BALANCES
 from medclf.learn.catalog import make_model, make_reducer, model_name
@@ -249,7 +249,7 @@ class Plan(Fitting):
         """The reducers alone, for `fit` of any plan that has the same ones, on the same rows."""
         from medclf.learn.pipeline import fit_reducers
 
-        data = _fit_to_train(data)
+        data = taught_part(data)
         if (data.y == data.y[0]).all():
             return []
         reducers = self._reducers()
@@ -266,12 +266,22 @@ class Plan(Fitting):
         """Fit everything on `data`. Networks keep their checkpoints in `workdir`."""
         self._check_disease(data)
         data = _fit_to_train(data)
+        pipeline = self._fit(
+            data, options, workdir, fitted_reducers=reducers, units=all_units(data)
+        )
+        if (events := is_event(data.rows)).any() and not events.all():
+            # Marked events are told apart better by a model that has seen no windows.
+            pipeline.for_events_ = self._fit(data.take(np.flatnonzero(events)), options, workdir)
+        return pipeline
+
+    def _fit(
+        self, data: Dataset, options: Options | None, workdir: Path | None, **given: Any
+    ) -> Pipeline:
         return self.build().fit(
             data.X,
             data.y,
             classes=data.classes,
-            fitted_reducers=reducers,
-            units=all_units(data),
+            sure=is_sure(data.rows),
             groups=data.groups,
             columns=data.columns or None,
             positive=data.positive,
@@ -279,6 +289,7 @@ class Plan(Fitting):
             declared=data.declared,
             options=options,
             workdir=workdir,
+            **given,
         )
 
     def _check_disease(self, data: Dataset) -> None:
@@ -297,6 +308,12 @@ class Plan(Fitting):
 
     def _reducers(self) -> tuple[Any, ...]:
         return tuple(make_reducer(*reduction, seed=self.seed) for reduction in self.reducers)
+
+
+def taught_part(data: Dataset) -> Dataset:
+    """The samples that reducers and models are fitted on."""
+    data = _fit_to_train(data)
+    return data if (sure := is_sure(data.rows)).all() else data.take(np.flatnonzero(sure))
 
 
 def _fit_to_train(data: Dataset) -> Dataset:

@@ -93,7 +93,9 @@ class Model:
 def verdict_rules(pipeline: Pipeline) -> list[str]:
     """How a sample is judged, and a recording or patient where that was learned, as sentences."""
     levels = (pooling.describe(level) for level, pooling in pipeline.poolings_.items())
-    return [f"The verdict is {pipeline.decision}.", *levels]
+    events = pipeline.for_events_
+    marked = [f"Marked events have a model of their own: {events.decision}."] if events else []
+    return [f"The verdict is {pipeline.decision}.", *marked, *levels]
 
 
 KEEPS_ROWS = "This model consists of training rows, without their ids: share it as you would them."
@@ -132,6 +134,8 @@ def model_of(source: PathLike, options: Options) -> Model:
 def _run_with(pipeline: Pipeline, options: Options | None) -> None:
     if hasattr(pipeline.model_, "use"):
         pipeline.model_.use(options)
+    if pipeline.for_events_:
+        _run_with(pipeline.for_events_, options)
 
 
 def open_model(path: Path, options: Options | None = None) -> Model:

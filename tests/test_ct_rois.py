@@ -13,6 +13,7 @@ from medclf.core.window import apply_window
 from medclf.ct import cutting as roi_cutting
 from medclf.ct.demo import axial_affine, dicom_slice
 from medclf.ct.phantom import chest_phantom
+from medclf.ct.tiles import prepared_shape
 from medclf.io.images import read_grey
 
 PHANTOM = chest_phantom(1, slices=2, side=128)
@@ -256,6 +257,44 @@ def test_resampling_brings_scans_to_one_spacing(tmp_path):
     index, _ = cut("scans", spacing=2.5)
     counts = index["patient"].value_counts()["count"]
     assert set(index["meta_spacing"]) == {2.5} and counts.max() - counts.min() <= 2
+
+
+def test_a_model_of_one_pixel_size_resamples_a_scan_of_another(tmp_path):
+    nifti(tmp_path / "scans/a.nii")
+    tiling = medclf.rois("scans", size=8, jobs=1).recipe.stages[-1].settings
+    size = tiling.usual_spacing
+    assert prepared_shape(tiling, (100, 100), (size * 1.005,) * 2) == (100, 100)
+    assert prepared_shape(tiling, (100, 100), (size * 2,) * 2) == (200, 200)
+
+
+def test_offset_values_need_a_window_of_their_own(tmp_path):
+    nifti(tmp_path / "hu/a.nii")
+    offset = PHANTOM.voxels + np.int16(1024)
+    offset[:, :2] = -2000
+    nifti(tmp_path / "scans/a.nii", offset)
+    for window in (None, "high"):
+        with pytest.raises(InputError, match="window="):
+            cut("scans", window=window)
+    found, right = cut("scans", window="624,1400")[0], cut("hu", window="high")[0]
+    assert len(found) == pytest.approx(len(right), rel=0.2)
+
+
+def test_an_emptied_slice_is_a_bad_file(tmp_path):
+    (series(tmp_path / "scans") / "im9").write_bytes(b"")
+    (tmp_path / "scans/README").touch()
+    with pytest.raises(InputError, match=r"1 of 2 input.*\n.*im9: is empty"):
+        cut("scans")
+
+
+def test_files_added_to_an_output_folder_are_read_or_named(tmp_path, caplog):
+    nifti(tmp_path / "scans/a.nii")
+    tiles = len(cut("scans", output="data/normal")[0])
+    for label in ("normal", "ill"):
+        picture(tmp_path / f"data/{label}/mine.png", np.eye(8, dtype=np.uint8))
+    assert set(medclf.features("data", jobs=1).table["id"]) == {"ill/mine", "normal/mine"}
+    assert "what medclf wrote into normal is not read" in caplog.text
+    assert len(medclf.features("data/normal", jobs=1).table) == tiles
+    assert "1 file(s) are not in its index.csv, and are not read (mine.png)" in caplog.text
 
 
 def test_one_bad_scan_stops_the_output_unless_skipped(tmp_path):

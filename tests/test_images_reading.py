@@ -3,9 +3,10 @@ import nibabel
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image
+from PIL import Image, ImageOps
 from pydicom import dcmread, uid
 from pydicom.encaps import encapsulate
+from volumes import item
 
 from medclf.core.errors import InputError, UsageError
 from medclf.core.window import apply_window, parse_window
@@ -150,6 +151,95 @@ def test_mr_is_not_in_hounsfield_units(tmp_path):
     assert read_grey(dicom(tmp_path / "a", Modality="MR")).unit == "unknown"
 
 
+@pytest.mark.parametrize(
+    ("fields", "unit"),
+    [
+        ({"RescaleType": "MGML"}, "unknown"),
+        ({"ImageType": ["DERIVED", "SECONDARY", "MAT_SPECIFIC"]}, "unknown"),
+        ({"RescaleType": "US"}, "HU"),
+        ({"Modality": None}, "HU"),
+        ({"Modality": "OT", "RescaleIntercept": 0}, "unknown"),
+    ],
+)
+def test_a_dicom_header_says_what_its_values_are(tmp_path, fields, unit):
+    assert read_grey(dicom(tmp_path / "a", **fields)).unit == unit
+
+
+@pytest.mark.parametrize(("kind", "unit"), [("HU", "HU"), ("OD", "unknown")])
+def test_a_modality_table_is_applied(tmp_path, kind, unit):
+    table = item(ModalityLUTType=kind)
+    table.add_new("LUTDescriptor", "US", [4096, 0, 16])
+    table.add_new("LUTData", "US", list(range(4095, -1, -1)))
+    plain = {"RescaleSlope": None, "RescaleIntercept": None}
+    grey = read_grey(dicom(tmp_path / "a", ModalityLUTSequence=[table], **plain))
+    assert grey.unit == unit and np.array_equal(grey.pixels, 4095 - (HU + 1024))
+
+
+@pytest.mark.parametrize(
+    ("filled", "value", "limit"),
+    [(-1400, -1400, None), (-1400, 64136, None), (4050, 4095, 4000), (0, 0, None)],
+)
+def test_stated_padding_is_air_and_tissue_of_its_value_is_not(tmp_path, filled, value, limit):
+    stored, expected = HU.copy(), HU.copy()
+    stored[:, :5], expected[:, :5] = filled, -1024
+    stored[20, 30] = expected[20, 30] = 0
+    dataset = dcmread(dicom(tmp_path / "a", stored, RescaleIntercept=0))
+    dataset.add_new("PixelPaddingValue", "US" if value > 0 else "SS", value)
+    if limit:
+        dataset.add_new("PixelPaddingRangeLimit", "SS", limit)
+    dataset.save_as(tmp_path / "a")
+    assert_reads(tmp_path / "a", expected, "HU")
+
+
+def test_zeros_may_follow_a_compressed_frame(tmp_path):
+    encode = ENCODERS[uid.JPEGLosslessSV1]
+    path = compressed(tmp_path / "a", uid.JPEGLosslessSV1, lambda a: encode(a) + bytes(64))
+    assert_reads(path, HU, "HU")
+
+
+def test_colour_stays_colour_in_dicom_and_in_16_bits(tmp_path):
+    rgb = np.full((16, 16, 3), (200, 80, 40), np.uint8)
+    ybr = np.array(Image.fromarray(rgb).convert("YCbCr"))
+    tifffile.imwrite(tmp_path / "16.tif", rgb * np.uint16(257), photometric="rgb")
+    dicom(tmp_path / "plain.dcm", rgb, "RGB")
+    for number, (syntax, space, data) in enumerate(
+        [
+            (uid.JPEGBaseline8Bit, "YBR_FULL_422", imagecodecs.jpeg8_encode(rgb, level=98)),
+            (uid.JPEGBaseline8Bit, "YBR_FULL", imagecodecs.jpeg8_encode(rgb, level=98)),
+            (uid.JPEGLSLossless, "YBR_FULL", imagecodecs.jpegls_encode(ybr)),
+            (uid.JPEG2000Lossless, "YBR_RCT", imagecodecs.jpeg2k_encode(rgb, codecformat="j2k")),
+        ]
+    ):
+        dataset = dcmread(tmp_path / "plain.dcm")
+        dataset.PixelData, dataset.PhotometricInterpretation = encapsulate([bytes(data)]), space
+        dataset["PixelData"].VR, dataset.file_meta.TransferSyntaxUID = "OB", syntax
+        dataset.save_as(tmp_path / f"{number}.dcm")
+    for path in tmp_path.iterdir():
+        assert read_photo(path, 8)[4, 4].tolist() == pytest.approx([200, 80, 40], abs=2), path
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_grey_pictures_are_upright_like_photos(tmp_path, suffix, orientation):
+    exif, image = Image.Exif(), Image.fromarray(LEVELS)
+    exif[274] = orientation
+    image.save(tmp_path / f"a.{suffix}", exif=exif)
+    image.save(tmp_path / f"stored.{suffix}")
+    stored = Image.fromarray(read_grey(tmp_path / f"stored.{suffix}").pixels)
+    stored.getexif()[274] = orientation
+    assert_reads(tmp_path / f"a.{suffix}", np.array(ImageOps.exif_transpose(stored)), "8-bit")
+
+
+@pytest.mark.parametrize(("inside", "outside", "label"), [(0, 0, 1), (255, 255, 255), (7, 90, 7)])
+def test_what_is_transparent_lies_outside_a_mask(tmp_path, inside, outside, label):
+    marked = LEVELS > 128
+    grey = np.where(marked, inside, outside)
+    Image.fromarray(np.dstack([grey] * 3 + [255 * marked]).astype(np.uint8)).save(
+        tmp_path / "a.png"
+    )
+    np.testing.assert_array_equal(read_mask(tmp_path / "a.png"), label * marked)
+
+
 def test_pseudonyms_are_stable_and_follow_the_key(tmp_path, monkeypatch):
     first, other = dicom(tmp_path / "a"), dicom(tmp_path / "b", PatientID="MRN-4712")
     name = dicom_patient(first)
@@ -192,7 +282,7 @@ def test_a_photo_is_upright_and_decoded_small(tmp_path, monkeypatch):
     assert (pixels[:100].argmax(axis=2) == 0).all() and (pixels[124:].argmax(axis=2) == 2).all()
 
 
-@pytest.mark.parametrize("pixels", [HU, HU + np.float32(0.25), LEVELS])
+@pytest.mark.parametrize("pixels", [HU, HU + np.float32(0.25), np.abs(HU), LEVELS])
 def test_patches_come_back_unchanged(tmp_path, pixels):
     suffix, data = images.encode_patch(pixels)
     (tmp_path / f"a{suffix}").write_bytes(data)

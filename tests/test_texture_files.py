@@ -89,6 +89,24 @@ def test_unsigned_16_bit_pixels_need_a_window():
     assert np.array_equal(values(table(window="624,1400")), expected(GREY, "8-bit")[[0, 0]])
 
 
+def test_plain_tissue_is_in_hu_only_among_ct_or_when_the_user_says_so():
+    tissue = (np.abs(HU) // 10).astype(np.int16)
+    save("rois/liver.tif", tissue)
+    with pytest.raises(medclf.InputError, match=r"no known unit.*window=.*pixel_unit= HU"):
+        table()
+    assert table(sets="ibsi")["ibsi_ih_max"][0] == 32
+    assert np.array_equal(values(table(pixel_unit="HU")), expected(tissue, "HU"))
+    save("rois/lung.tif", HU)
+    assert np.array_equal(values(table())[:1], expected(tissue, "HU"))
+
+
+@pytest.mark.parametrize(("sets", "remedy"), [("classic", "window="), ("ibsi", "bins=")])
+def test_images_are_not_all_measured_in_one_grey_level(sets, remedy):
+    save("rois/a.dcm", (30 + HU % 10).astype(np.int16))
+    with pytest.raises(medclf.InputError, match=f"30 to 39 HU.*{remedy}"):
+        table(sets=sets)
+
+
 def test_the_recipe_freezes_what_the_sets_use(tmp_path):
     save("rois/a.tif", HU)
     table(sets="classic,ibsi", levels=32, window="-600,1500")

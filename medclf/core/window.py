@@ -16,6 +16,8 @@ Window = tuple[float, float]
 DEFAULT_WINDOW: Window = (-400.0, 1400.0)
 AIR = -1024
 """The bottom of the Hounsfield scale, which also stands in for a scanner's padding."""
+PADDING_BELOW = -1500
+"""Noise takes air a little under -1024 HU; only padding (-2000, -2048, -3024) lies this low."""
 
 
 class Grey(NamedTuple):

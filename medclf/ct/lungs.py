@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from skimage import filters, measure, morphology, segmentation
 
-from medclf.core.window import Grey
+from medclf.core.window import PADDING_BELOW, Grey
 from medclf.ct.anatomy import TISSUE_ABOVE, aerated_lung, dense_lung
 from medclf.ct.resampling import resize
 from medclf.ct.shapes import Mask
@@ -99,6 +99,8 @@ def estimated_hounsfield(pixels: NDArray[Any]) -> NDArray[np.int16]:
 
     The darkest part is taken for air and the commonest bright value for soft tissue.
     """
+    if (padding := pixels.astype(np.float32) < PADDING_BELOW).any() and not padding.all():
+        pixels = np.maximum(pixels, pixels[~padding].min())
     sample = ndimage.uniform_filter(pixels.astype(np.float32), 3)
     air = float(np.percentile(sample, 0.2))
     bright = sample[sample >= filters.threshold_otsu(sample)]

@@ -7,7 +7,7 @@ from pathlib import Path
 from medclf.core.errors import UsageError
 from medclf.core.settings import check_count, derived, one_of, option
 from medclf.core.traits import StepSettings, Traits
-from medclf.core.window import Window, parse_window
+from medclf.core.window import Unit, Window, parse_window
 from medclf.ct.classes import parse_classes
 
 STUDY_WINDOWS: dict[str, Window] = {"high": (-400.0, 1400.0), "low": (-800.0, 1000.0)}
@@ -15,6 +15,22 @@ LUNG_METHODS = ("whole", "study", "none")
 SIZES = range(8, 1025)
 SPACINGS_MM = (0.1, 10.0)
 OWN_SPACING = 0.0  # `--spacing none`, until the settings are frozen
+_LUNGS = {
+    "whole": "the automatically segmented lungs",
+    "study": "the lungs as found by a threshold at -800 HU",
+    "none": "the picture",
+}
+_GLOSSARY = {
+    "meta_scan": "the scan that the region was cut from",
+    "meta_scanner": "the scanner's manufacturer and model",
+    "meta_kernel": "the reconstruction kernel, which sets sharpness and noise",
+    "meta_spacing": "the size of a pixel, in mm",
+    "meta_slice": "the slice's number, counted from the feet",
+    "meta_position": "the slice's height in the patient, in mm",
+    "meta_row": "how far the region lies towards the back",
+    "meta_column": "how far the region lies towards the patient's left",
+    "meta_purity": "the share of the region that lies in its class",
+}
 
 
 def _window(given: str | Window) -> Window:
@@ -56,6 +72,7 @@ class Tiling(StepSettings):
     coordinates: Path | None = option(
         None, "A table of tile centres: scan, slice, row, column, label.", "FILE", path=True
     )
+    placed_by: str | None = derived(None, measures=False)  # masks, coordinates, or the lungs alone
     lungs: str = option("whole", "whole, study (a threshold at -800 HU), or none.", "HOW")
     spacing: float | None = option(
         None,
@@ -69,6 +86,7 @@ class Tiling(StepSettings):
     window: Window | None = option(
         None, "8-bit tiles instead of HU: high, low or CENTRE,WIDTH.", "WINDOW", parse=_window
     )
+    window_unit: Unit | None = derived(None, measures=False)  # of the scans that it is for
     equalise: bool = option(
         False, "Equalise each slice's histogram, in 8 bits.", flags=("--equalise", "--equalize")
     )
@@ -89,8 +107,42 @@ class Tiling(StepSettings):
 
     def traits(self) -> Traits:
         """A scan's folder or mask is often named after the patient."""
-        methods = "Regions of interest were cut from CT scans"
-        return Traits(methods=methods, picture="grey", patch_size=self.size, hides_paths=True)
+        return Traits(
+            methods=self._methods(),
+            subject="regions of CT images",
+            glossary=_GLOSSARY,
+            picture="grey",
+            patch_size=self.size,
+            hides_paths=True,
+        )
+
+    def _methods(self) -> str:
+        size = f"Square regions of interest of {self.size} pixels a side"
+        lungs = _LUNGS[self.lungs]
+        within = "one class of the masks" if self.placed_by == "masks" else lungs
+        sentences = [
+            f"{size} were cut from the scans, centred on given coordinates"
+            if self.placed_by == "coordinates"
+            else f"{size} were cut from the scans every {self.stride} pixels, and kept where at "
+            f"least {self.purity:.0%} lay within {within}"
+        ]
+        if 0 in self.classes:
+            slices = "every slice" if self.all_slices else "the slices that were labelled"
+            sentences.append(
+                f"The class {self.classes[0]} was the unmarked part of {lungs}, on {slices}"
+            )
+        if self.spacing:
+            sentences.append(f"Slices were first resampled bicubically to {self.spacing:g} mm")
+        if self.window and self.window_unit != "8-bit":
+            centre, width = self.window
+            unit = " HU" if self.window_unit == "HU" else ""
+            sentences.append(
+                f"Values were taken to 8 bits by a window of centre {centre:g}{unit} and width "
+                f"{width:g}{unit}"
+            )
+        if self.equalise:
+            sentences.append("Each slice's histogram was equalised")
+        return ". ".join(sentences)
 
 
 @dataclass(frozen=True, kw_only=True)

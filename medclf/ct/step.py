@@ -1,12 +1,12 @@
 """`rois`: scans to a folder of tiles with an index and a contact sheet."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median_low
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -19,18 +19,19 @@ from medclf.core.step import Run, Samples, Step
 from medclf.ct.cutting import COLUMNS, cut_scan
 from medclf.ct.figures import LUNG_COLOUR, Panel, colour_of, evenly, sheet
 from medclf.ct.recognition import scan_likeness
-from medclf.ct.settings import SPACINGS_MM, Tiling
+from medclf.ct.settings import SPACINGS_MM, STUDY_WINDOWS, Tiling
 from medclf.ct.tiles import alike
 from medclf.io.batch import Result, Task, each, run_batch
 from medclf.io.cells import Source
 from medclf.io.scan_labels import Points, pair_masks, read_points
 from medclf.io.scan_sets import ScanSet, file_name, lists_masks, read_scan_set
-from medclf.io.scan_tasks import failed_tasks, scan_task, task_grid
+from medclf.io.scan_tasks import failed_tasks, read_task, scan_task, task_grid
 from medclf.io.tables import in_order
 
 SHEET_PANELS = 36
 SHEET_PAGES = 12
 PSEUDONYMS_SHOWN = 20
+Read = TypeVar("Read")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,26 +58,19 @@ class Rois(Step[Tiling, Work]):
         return Work(**vars(scans), tasks=tasks, patients=points.patients if points else {})
 
     def freeze(self, samples: Work, settings: Tiling, options: Options) -> Tiling:
-        """One pixel size for the study, since texture changes with it."""
+        """Add what places the tiles, the unit that a window is for, and one pixel size."""
+        masked = options.mask or samples.listed
+        placed_by = "masks" if masked else "coordinates" if settings.coordinates else None
+        tasks = list(samples.tasks.values())
+        unit = (
+            next((scan.unit for scan in _good(read_task, tasks)), None) if settings.window else None
+        )
+        if unit == "unknown" and settings.window in STUDY_WINDOWS.values():
+            unit = "HU"  # which these windows are for, so that the scans are refused
+        settings = replace(settings, placed_by=placed_by, window_unit=unit)
         if settings.spacing is not None:
             return replace(settings, spacing=settings.spacing or None)
-        spacings = []
-        for task in samples.tasks.values():
-            with suppress(InputError):  # listed with the other bad files when it is cut
-                grid = task_grid(task)
-                spacings.append(grid.spacing if grid else None)
-        if not (sizes := [size for spacing in spacings if spacing for size in spacing[1:]]):
-            return settings
-        usual = min(max(median_low(sizes), SPACINGS_MM[0]), SPACINGS_MM[1])
-        if alike(sizes):
-            return replace(settings, usual_spacing=median_low(sizes))
-        note(
-            f"Pixels measure {min(sizes):.3g} to {max(sizes):.3g} mm, so the slices are resampled "
-            f"to {usual:g} mm. --spacing sets another size, or none."
-        )
-        if all(spacings):
-            return replace(settings, spacing=usual)
-        return replace(settings, usual_spacing=usual)  # pictures stay as they are
+        return _with_spacing(settings, [grid and grid.spacing for grid in _good(task_grid, tasks)])
 
     def apply(self, samples: Work, settings: Tiling, run: Run) -> Samples:
         options, tasks = run.options, samples.tasks
@@ -95,6 +89,28 @@ class Rois(Step[Tiling, Work]):
     def takes(self, source: Source, settings: Tiling) -> bool:
         """Scans, as opposed to tiles that were cut already."""
         return scan_likeness(source, settings.size, sliced=True) != "sample"
+
+
+def _good(read: Callable[[Task], Read], tasks: list[Task]) -> Iterator[Read]:
+    for task in tasks:
+        with suppress(InputError):  # listed with the other bad files when it is cut
+            yield read(task)
+
+
+def _with_spacing(settings: Tiling, spacings: list[Any]) -> Tiling:
+    """One pixel size for the study, since texture changes with it."""
+    if not (sizes := [size for spacing in spacings if spacing for size in spacing[1:]]):
+        return settings
+    if alike(sizes):
+        return replace(settings, usual_spacing=median_low(sizes))
+    usual = min(max(median_low(sizes), SPACINGS_MM[0]), SPACINGS_MM[1])
+    note(
+        f"Pixels measure {min(sizes):.3g} to {max(sizes):.3g} mm, so the slices are resampled to "
+        f"{usual:g} mm. --spacing sets another size, or none."
+    )
+    if all(spacings):
+        return replace(settings, spacing=usual)
+    return replace(settings, usual_spacing=usual)  # pictures state no size, and stay as they are
 
 
 def _tasks(scans: ScanSet, options: Options, points: Points | None) -> dict[int, Task]:

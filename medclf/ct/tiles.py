@@ -53,6 +53,12 @@ def prepare(tiling: Tiling, grey: Grey, shape: tuple[int, int]) -> Grey:
     grey = Grey(resize(grey.pixels, shape, "cubic"), grey.unit)
     if tiling.window is None and grey.unit != "unknown":
         return grey
+    if tiling.window and {tiling.window_unit, grey.unit} == {"HU", "unknown"}:
+        centre, width = tiling.window
+        raise InputError(
+            f"its unit is {grey.unit}, but that of the window {centre:g},{width:g} is "
+            f"{tiling.window_unit}. Give scans in one unit, and a --window in their values."
+        )
     levels = to_8bit(grey, tiling.window)
     return Grey(equalised(levels) if tiling.equalise else levels, "8-bit")
 

@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import compress, filterfalse
 from pathlib import Path
 
 import polars as pl
@@ -23,7 +24,7 @@ from medclf.io import batch_lists, layouts, patients, recipes, roles
 from medclf.io.cells import READERS, Held, Source, existing, read_cells, source_path
 from medclf.io.images import is_dicom
 from medclf.io.label_files import described, with_labels
-from medclf.io.mask_names import is_named_mask, masks_among, names_images
+from medclf.io.mask_names import masks_among, named_masks, names_images
 from medclf.io.outputs import MANIFEST
 from medclf.io.tables import in_order
 
@@ -214,15 +215,16 @@ def without_masks(root: Path, files: list[Entry], mask: Path | None) -> list[Ent
     """The files that are neither masks of the others nor under `mask`."""
     if not root.is_dir():
         return files
-    masks = {str(p) for p in masks_among(root.absolute(), [Path(path) for *_, path in files])}
-    if masks and not mask:
+    paths, base = [Path(path) for *_, path in files], root.absolute()
+    masks = set(masks_among(base, paths))
+    if mask is None and masks:
         note(f"{root}: {len(masks):,} file(s) are masks, and no samples. --mask {root} uses them.")
-    files = [entry for entry in files if entry[2] not in masks]
-    if mask and mask.resolve().is_relative_to(root.resolve()):
-        if inside := mask.resolve().relative_to(root.resolve()).parts:
-            return [e for e in files if (*e[0], e[1])[: len(inside)] != inside]
-        return [e for e in files if not is_named_mask("/".join((*e[0], e[1])))]
-    return files
+    elif mask and mask.resolve() == root.resolve():
+        masks |= set(compress(paths, named_masks(base, paths)))
+    elif mask and mask.resolve().is_relative_to(root.resolve()):
+        inside = base / mask.resolve().relative_to(root.resolve())
+        masks |= {path for path in paths if path.is_relative_to(inside)}
+    return [entry for entry, path in zip(files, paths, strict=True) if path not in masks]
 
 
 def _stem(name: str, path: str | None, medium: Medium) -> str | None:
@@ -262,10 +264,11 @@ def _found(root: Path, medium: Medium, options: Options) -> pl.DataFrame:
     if options.layout:
         levels = layouts.parse_layout(options.layout)
     else:
-        telling = {at: tuple(name for name in at if not names_images(name)) for at in set(places)}
+        labelled = bool(options.labels or options.label_pattern)
+        kept = int(labelled)  # beside labels, the top level is passed over anyway
+        telling = {at: (*at[:kept], *filterfalse(names_images, at[kept:])) for at in set(places)}
         places = [telling[at] for at in places]
         folders = sorted(set(places))
-        labelled = bool(options.labels or options.label_pattern)
         levels = layouts.guess_layout(folders, str(root), labelled=labelled)
     note(f"{root}: the layout is {'/'.join([*levels, 'file'])}.")
     claim = patients.OPTION if options.layout else patients.FOLDER

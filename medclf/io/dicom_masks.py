@@ -148,6 +148,8 @@ def _structures(path: Path, dataset: Dataset, grid: Grid, image: Path | str) -> 
                 # The axis across the outline; that of the file's slices, where it may be either.
                 axis = 2 if np.ptp(points[:, 2]) < TOLERANCE else np.ptp(points, axis=0).argmin()
                 at = grid.nearest(int(axis), points[:, axis])
+                if axis == 2 and grid.uneven and np.isnan(at).all():
+                    continue  # on a slice that the scan lacks
                 if np.isnan(at).any() or np.ptp(at):
                     raise _between_slices(path, image, grid)
                 outlines[int(axis), int(at[0])].append(np.delete(points, axis, 1))

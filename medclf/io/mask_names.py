@@ -66,9 +66,13 @@ def name_under(root: Path, path: Path) -> str:
     return bare_name("/".join(path.parts[len(root.parts) :]))
 
 
-def is_named_mask(name: str) -> bool:
-    """Whether a path has a word such as "mask" in it, which tells masks from images beside them."""
-    return bool(_NAMED_MASK.search(name.casefold()))
+def named_masks(root: Path, files: Sequence[Path]) -> list[bool]:
+    """Whether each file has a word such as "mask" in its path, below the folders that all share."""
+    folders = [path.parts[len(root.parts) : -1] for path in files]
+    first, last = min(folders, default=()), max(folders, default=())
+    shared = sum(first[:depth] == last[:depth] for depth in range(1, len(first) + 1))
+    names = ("/".join(path.parts[len(root.parts) + shared :]) for path in files)
+    return [bool(_NAMED_MASK.search(bare_name(name).casefold())) for name in names]
 
 
 def names_images(folder: str) -> bool:
@@ -83,13 +87,13 @@ def masks_among(root: Path, files: Sequence[Path]) -> list[Path]:
     same name and they look like masks.
     """
     named, images, dicom = [], set(), []
-    for path in files:
+    for path, is_named in zip(files, named_masks(root, files), strict=True):
         if is_dicom_mask(path):
             dicom.append(path)
-        elif is_named_mask(name := name_under(root, path)):
-            named.append((path, name))
+        elif is_named:
+            named.append((path, name_under(root, path)))
         else:
-            images.add(name)
+            images.add(name_under(root, path))
     if not (named and images):
         return dicom
     keys = {"", *(key for name in images for key in _keys(name, by_folder=True))}

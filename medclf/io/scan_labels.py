@@ -15,7 +15,7 @@ from medclf.core.options import Options
 from medclf.io import roles
 from medclf.io.cells import read_cells
 from medclf.io.images import bare_name, is_dicom_mask
-from medclf.io.mask_names import MaskFolder, is_named_mask, name_under
+from medclf.io.mask_names import MaskFolder, name_under, named_masks
 from medclf.io.masks import WHOLE, Masks
 from medclf.io.scan_sets import ScanSet, image_files
 from medclf.io.scans import Source
@@ -32,8 +32,8 @@ def mask_files(mask: Path, images: Path | None) -> list[Path]:
     """The masks that --mask names. Where it holds the images too, their names tell them apart."""
     files = image_files(mask)
     if images and mask.is_dir() and images.resolve().is_relative_to(mask.resolve()):
-        root = mask.absolute()
-        files = [f for f in files if is_named_mask(name_under(root, f)) or is_dicom_mask(f)]
+        named = zip(files, named_masks(mask.absolute(), files), strict=True)
+        files = [file for file, is_named in named if is_named or is_dicom_mask(file)]
     if not files:
         raise InputError(
             f"{mask} holds no masks. Give a picture, a volume, or a DICOM segmentation or "
@@ -47,8 +47,8 @@ def pair_masks(scans: ScanSet, mask: Path | None) -> dict[int, Masks]:
     if mask is None:
         return scans.listed or {}
     files = mask_files(mask, scans.path)
-    paired = _by_reference(files, scans.sources)
-    taken = {file for masks in paired.values() for _, file in masks}
+    paired = _by_reference(files, scans.sources, scans.failures)
+    taken = {*scans.failures, *(file for masks in paired.values() for _, file in masks)}
     rest = [file for file in files if file not in taken]
     folder = MaskFolder(mask.absolute() if mask.is_dir() else mask.absolute().parent, rest)
     named = {
@@ -60,6 +60,8 @@ def pair_masks(scans: ScanSet, mask: Path | None) -> dict[int, Masks]:
     if alone and len(files) == len(rest) == 1 and not any(named.values()):
         named = {at: [(WHOLE, files[0])] for at in named}
     paired |= _on_their_grids({at: masks for at, masks in named.items() if masks}, scans.sources)
+    if not paired and (damaged := [scans.failures[f] for f in files if f in scans.failures]):
+        raise InputError("\n".join(damaged[:5]))
     if not paired:
         raise InputError(
             f"{mask}: no mask ({abridge((file.name for file in files), 3)}) is named like a scan "
@@ -68,19 +70,25 @@ def pair_masks(scans: ScanSet, mask: Path | None) -> dict[int, Masks]:
         )
     if bare := [source.name for at, source in enumerate(scans.sources) if at not in paired]:
         warn(f"{len(bare):,} scan(s) have no mask and are left out ({abridge(bare, 3)}).")
-    used = {file for masks in paired.values() for _, file in masks}
+    used = {*taken, *(file for masks in paired.values() for _, file in masks)}
     if spare := [file.name for file in files if file not in used]:
         warn(f"{mask}: {len(spare):,} mask(s) name no scan ({abridge(spare, 3)}).")
     return dict(sorted(paired.items()))
 
 
-def _by_reference(files: list[Path], sources: list[Source]) -> dict[int, Masks]:
+def _by_reference(
+    files: list[Path], sources: list[Source], failures: dict[Path, str]
+) -> dict[int, Masks]:
     """Give each DICOM mask the series that it names, else that of its frame of reference."""
     paired: dict[int, Masks] = defaultdict(list)
     for file in filter(is_dicom_mask, files) if any(source.series for source in sources) else ():
         from medclf.io.dicom_masks import drawn_on
 
-        series, spaces = drawn_on(file)
+        try:
+            series, spaces = drawn_on(file)
+        except InputError as error:
+            failures[file] = str(error)
+            continue
         found = [at for at, source in enumerate(sources) if source.series in series] or [
             at for at, source in enumerate(sources) if source.space in spaces
         ]

@@ -12,10 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from medclf.core.errors import InputError
-from medclf.core.window import AIR, Grey, Unit
+from medclf.core.window import AIR, PADDING_BELOW, Grey, Unit
 
-PADDING_BELOW = -1500
-"""Noise takes air a little under -1024 HU; only padding (-2000, -2048, -3024) lies this low."""
 PATCH_SIDE = 128  # a patch up to this size may well show neither air nor fat
 
 _SAMPLED = 2048

@@ -135,17 +135,18 @@ def _check_levels(scans: list[Scan], settings: Settings) -> None:
     if not varied or len(varied) < len(scans) or {scan.unit for scan in scans} != {"HU"}:
         return
     ends = np.array([(scan.voxels.min(), scan.voxels.max()) for scan in scans], float)
-    spans = {}
+    remedy = None
     if "classic" in settings.sets and settings.window == DEFAULT_WINDOW:
-        spans["--window CENTRE,WIDTH"] = np.diff(apply_window(ends).astype(int))
+        few = np.diff(apply_window(ends).astype(int)).max() < FEW_LEVELS
+        remedy = "--window CENTRE,WIDTH" if few else None
     if "ibsi" in settings.sets and not (settings.bins or settings.bin_width):
-        spans["--bins or --bin-width"] = np.diff(ends) / (discretisation(settings, "HU")[1] or 1)
-    for remedy, span in spans.items():
-        if span.max() < FEW_LEVELS:
-            raise InputError(
-                f"The images ({ends.min():g} to {ends.max():g} HU) would each fall into "
-                f"{FEW_LEVELS} grey levels or fewer. Give {remedy} to suit these values."
-            )
+        few = np.diff(ends).max() < (discretisation(settings, "HU")[1] or 0)
+        remedy = "--bins or --bin-width" if few else remedy
+    if remedy:
+        raise InputError(
+            f"The images ({ends.min():g} to {ends.max():g} HU) would each fall into {FEW_LEVELS} "
+            f"grey levels or fewer. Give {remedy} to suit these values."
+        )
 
 
 def _with_regions(rows: pl.DataFrame, labels: list[str]) -> pl.DataFrame:

@@ -224,7 +224,7 @@ def test_oversampled_tables_do_not_leak():
     start = rng.integers(50, size=200)
     near = np.argsort(((rare[:, None] - rare) ** 2).sum(2), 1)[start, rng.integers(1, 6, 200)]
     made = rare[start] + rng.random((200, 1)) * (rare[near] - rare[start])
-    with pytest.raises(InputError, match=r"SMOTE.*--balance"):
+    with pytest.raises(InputError, match=r"SMOTE.*balance="):
         evaluated(pl.concat([frame, pl.DataFrame(made.round(3)).with_columns(label=True)]))
     flags = pl.DataFrame(rng.integers(2, size=(300, 12))).with_columns(label=np.arange(300) < 50)
     assert auc(evaluated(pl.concat([flags, *[flags.head(50)] * 4]))) < 0.65

@@ -89,7 +89,7 @@ def test_the_page_names_no_patient_or_file_unless_asked(report, table):
 def test_pictures_are_on_a_private_page_and_the_report_is_text_and_svg(report):
     page, private = ((report / name).read_text() for name in ("report.html", "private.html"))
     for text in (page, *(path.read_text() for path in report.glob("figures/*"))):
-        assert not re.search(r"<img|<image|data:|base64|img-src", text)
+        assert not re.search(r"<img|<image|data:image|base64|img-src", text)
     assert "default-src 'none'" in page and "<b>Private.</b>" not in page
     assert re.search("private.html.*must not be sent", page)
     assert private.count('<img src="data:image/jpeg') == 12 and "<b>Private.</b>" in private
@@ -154,7 +154,8 @@ def test_chromium_shows_the_page_offline_and_without_errors(report, tmp_path):
     assert not complained and not asked
     assert "&lt;b&gt;bold&lt;/b&gt;" in dom and COLUMN in unescape(dom)
     assert not re.search("<script|<b>bold|<i>north", dom)
-    assert all(link.startswith("#") for link in re.findall(r'(?:src|href)="(.*?)"', dom))
+    links = re.findall(r'(?:src|href)="(.*?)"', dom)
+    assert all(link.startswith(("#", "data:application/octet-stream,")) for link in links)
 
     dom, complained, asked = load(report / "private.html")
     assert not complained and not asked

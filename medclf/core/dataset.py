@@ -69,6 +69,7 @@ class People:
     sentence: str = ""  # what was found, and on what evidence
     known: bool = True  # false when rows had to be taken as independent
     source: str = ""  # what joined the rows, such as "the first part of `patient_id`"
+    guessed: bool = False  # whether only their folders say so, which may be slices or scans
     keys: tuple[str, ...] = ()  # each key that did, to be trusted in a test set
     column: str = "patient"  # what the input called the patient
     copied_pictures: int | None = None  # pictures that repeat another; None without pictures

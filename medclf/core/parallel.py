@@ -130,7 +130,8 @@ def _on_processes(
 ) -> Iterator[Value]:
     from joblib.externals.loky import get_reusable_executor
 
-    pool = get_reusable_executor(workers, env={"POLARS_MAX_THREADS": "1"})
+    # Workers wait as long as joblib's own do; one that leaves as work arrives can stall the pool.
+    pool = get_reusable_executor(workers, timeout=300, env={"POLARS_MAX_THREADS": "1"})
     pending: deque[Future[Value]] = deque()
     try:
         for item in items:

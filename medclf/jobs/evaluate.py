@@ -90,8 +90,9 @@ def evaluate(
         recipe.last.settings.update(as_json(design.record(studies[0])))
         said = {study.data.people.sentence for study in studies}
         from_reading = [text for text in heard if text not in said]
-        reports = [Report.of(s, from_reading, show_ids=design.scrutiny.show_ids) for s in studies]
-        metrics = write_reports(reports, out.staged, recipe)
+        show_ids = design.scrutiny.show_ids
+        reports = [Report.of(s, recipe, from_reading, show_ids=show_ids) for s in studies]
+        metrics = write_reports(reports, out.staged)
         for text in metrics["warnings"]:
             if text not in heard:
                 warn(text)

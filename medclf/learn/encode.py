@@ -61,6 +61,14 @@ class Encoder(BaseEstimator):
         expanded /= self.scale_
         return expanded
 
+    def methods(self) -> list[str]:
+        """What was done to the columns, as clauses for a report."""
+        scaling = {"standard": "standardised", "range": "scaled to between 0 and 1"}
+        clauses = ["nominal columns were coded as indicators"] if self.seen_ else []
+        if self.scale and (self.codes_ < 0).any():
+            clauses.append(f"numeric columns were {scaling[self.scale]}")
+        return clauses
+
     def _expand(self, X: np.ndarray) -> np.ndarray:
         filled = np.ascontiguousarray(np.where(np.isnan(X), self.fill_, X))
         if not self.seen_:

@@ -42,6 +42,12 @@ class _Projection(Reducer):
         share = figures[kept - 1, 2]
         return f"{table}\nKept: {kept} of {total} components, with {share:.2%} of the variance"
 
+    def methods(self) -> str:
+        """The rule for how many are kept, as a report states it."""
+        if isinstance(self.components, float):
+            return f"the fewest that explain {100 * self.components:g}% of the variance"
+        return "all" if self.components is None else f"at most {self.components}"
+
     def _keep(self, axes: np.ndarray, deviations: np.ndarray) -> Self:
         """Store the leading columns of `axes`, each with its largest entry made positive."""
         rank = max(1, np.count_nonzero(deviations > 1e-7 * deviations[0]))

@@ -1,7 +1,7 @@
 """A single decision tree, applied and put into words. `c45` and `id3` differ in how it is grown."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,15 @@ from medclf.learn.decision import Decision
 from medclf.learn.tree_growth import TINY, Tree, branch_of, compact, linked
 
 Path = tuple[tuple[int, int], ...]  # (node, branch taken), from the root down
+
+
+class Branch(NamedTuple):
+    """A node in words: the condition that leads to it, and its class with its counts."""
+
+    condition: str
+    called: str
+    verdict: str
+    children: list["Branch"]
 
 
 class DecisionTree(Classifier):
@@ -48,6 +57,17 @@ class DecisionTree(Classifier):
         sizes = [f"Leaves: {np.sum(tree.tests < 0)}", f"Size: {len(tree.tests)}"]
         key = "In brackets: training rows / those of another class."
         return "\n".join([*(lines or verdicts), "", *sizes, "", "Rules:", *rules, "", key])
+
+    def branches(self, decision: Decision) -> Branch:
+        """The root, and through it the whole tree, to be drawn."""
+        tree = self._tree()
+        verdicts, nodes = self._verdicts(tree, decision), {}
+        for node, path in _depth_first(tree):
+            called = verdicts[node].rpartition(" (")[0]
+            nodes[node] = Branch(self._conditions(path[-1:]), called, verdicts[node], [])
+            if path:
+                nodes[path[-1][0]].children.append(nodes[node])
+        return nodes[0]
 
     def explain(self, X: Any, decision: Decision | None = None) -> list[str]:
         """Each row's path through the tree, to a leaf or to the first value that is missing."""

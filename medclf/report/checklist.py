@@ -4,6 +4,7 @@ Item numbers are those of TRIPOD+AI (Collins et al., BMJ 2024;385:e078378) and o
 update (Tejani et al., Radiology: Artificial Intelligence, doi:10.1148/ryai.240300).
 """
 
+from collections.abc import Container
 from typing import NamedTuple
 
 from medclf.assess.evaluation import Study
@@ -37,14 +38,14 @@ _AUTHOR = (
     Item("The reference standard and who set it", "8", "14–18"),
     Item("Why the sample has this size", "10", "21"),
     Item("Fairness; updating of the model", "12f, 14, 24", ""),
-    Item("Flow and characteristics of participants", "20", "35, 36"),
+    Item("Flow of participants", "20a", "35"),
     Item("Ethics, funding, protocol, registration, patient involvement", "17–19", "34, 42, 44"),
     Item("Access to the model, code and data", "18e, 18f, 22", "43"),
     Item("Interpretation, limitations and use in practice", "25–27", "40, 41"),
 )
 
 
-def checklist(study: Study) -> list[Item]:
+def checklist(study: Study, tables: Container[str]) -> list[Item]:
     """Items that this report speaks to, then those that only the author can answer."""
     grouped = study.division.kind == "leave-out" or any(c.strata for c in study.audits.confounders)
     explained = bool(study.importance or study.best.fits[0].description)
@@ -53,7 +54,11 @@ def checklist(study: Study) -> list[Item]:
             Item("Robustness; performance across sites or groups", "12d, 23b", "30", "Audits"),
             grouped,
         ),
-        (Item("What the model relies on", "", "31", "The model"), explained),
+        (
+            Item("Characteristics of participants", "20b", "36", "Patients"),
+            "characteristics" in tables,
+        ),
+        (Item("What the model relies on", "", "31", "Models"), explained),
         (Item("Testing on external data", "", "33", "Methods"), study.division.kind == "external"),
     )
     answered = [item for item, done in depends if done]

@@ -8,6 +8,7 @@ from medclf.assess.scoring import Scores
 from medclf.core.errors import abridge
 from medclf.core.metrics import TITLES
 from medclf.core.verdicts import NO_VERDICT
+from medclf.report.words import class_names, count
 
 _STRONG_AUC = 0.8
 _FEW_PATIENTS = 5
@@ -19,15 +20,6 @@ class Finding(NamedTuple):
 
     text: str
     warning: bool = False
-
-
-def count(number: int, noun: str) -> str:
-    """A number with its noun.
-
-    >>> count(1, "row"), count(1200, "row")
-    ('1 row', '1,200 rows')
-    """
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def study_findings(study: Study) -> list[Finding]:
@@ -105,7 +97,7 @@ def _giveaways(study: Study) -> Iterator[Finding]:
 
 def _baseline(study: Study) -> Iterator[Finding]:
     scores, baseline = study.best.scores, study.baseline
-    largest = study.outcome.classes[scores.confusion.sum(axis=1).argmax()]
+    largest = list(class_names(study).values())[scores.confusion.sum(axis=1).argmax()]
     yield Finding(
         f"Always answering {largest} scores an accuracy of {baseline['accuracy'].value:.3f}; "
         f"the model scores {scores.estimate('accuracy')}."
@@ -127,7 +119,7 @@ def _doubts(study: Study) -> Iterator[Finding]:
     unit = "patient" if study.has_patients else "sample"
     folds = len(study.division.folds) // study.division.repeats
     enough = folds if study.division.kind == "folds" else _FEW_PATIENTS
-    patients = zip(study.outcome.classes, study.best.scores.patients.astype(int), strict=True)
+    patients = zip(class_names(study).values(), study.best.scores.patients.astype(int), strict=True)
     if rare := [f"{name} ({count(n, unit)})" for name, n in patients if n < enough]:
         yield Finding(
             f"Rare classes, with fewer than {enough} {unit}s tested: {abridge(rare)}. Their scores "

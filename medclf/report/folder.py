@@ -7,7 +7,6 @@ from pathlib import Path
 
 import polars as pl
 
-from medclf.core.recipe import Recipe
 from medclf.core.settings import Json
 from medclf.io.tables import write_table
 from medclf.report.html import render
@@ -21,19 +20,19 @@ REPORT_FILES = (
 )  # fmt: skip
 
 
-def write_reports(reports: Sequence[Report], folder: Path, recipe: Recipe) -> Json:
+def write_reports(reports: Sequence[Report], folder: Path) -> Json:
     """Write all files, and return the content of `metrics.json`.
 
     With several labels each has a folder of its own, and the top one gathers their results.
     """
     if len(reports) == 1:
-        return _write_one(reports[0], folder, recipe)[0]
+        return _write_one(reports[0], folder)[0]
     results, warnings, frames, links = [], [], [], {}
     for number, report in enumerate(reports, 1):
         target = report.study.data.target
         name = f"{number}-{re.sub('[^A-Za-z0-9_]+', '-', target)[:40]}".rstrip("-")
         (folder / name).mkdir()
-        record, frame = _write_one(report, folder / name, recipe)
+        record, frame = _write_one(report, folder / name)
         results += [{"target": target, **result} for result in record["results"]]
         for text in record["warnings"]:
             common = all(text in other.warnings for other in reports)
@@ -47,12 +46,12 @@ def write_reports(reports: Sequence[Report], folder: Path, recipe: Recipe) -> Js
     return _write_record({"results": results, "warnings": list(dict.fromkeys(warnings))}, folder)
 
 
-def _write_one(report: Report, folder: Path, recipe: Recipe) -> tuple[Json, pl.DataFrame]:
+def _write_one(report: Report, folder: Path) -> tuple[Json, pl.DataFrame]:
     predictions = sample_predictions(report.study)
     write_table(predictions, folder / "predictions.csv")
     for level, frame in level_predictions(report.study).items():
         write_table(frame, folder / f"predictions_by_{level}.csv")
-    write_page(report, folder, recipe)
+    write_page(report, folder)
     record = study_record(report.study)
     ordered = {"results": record.pop("results"), "warnings": report.warnings, **record}
     return _write_record(ordered, folder), predictions

@@ -3,6 +3,7 @@
 import base64
 import functools
 import re
+from urllib.parse import quote
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -31,6 +32,11 @@ def render(template: str, package: str = __package__, /, **context: object) -> M
     """
     text = _environment(package).get_template(template).render(context)
     return Markup(_NOT_IN_XML.sub("\ufffd", text))
+
+
+def download_url(text: str) -> str:
+    """A text file as the `href` of a link that saves it from the page alone."""
+    return "data:application/octet-stream," + quote(text, safe=" /=:,;()")
 
 
 def data_url(content: bytes, media_type: str = "image/png") -> str:

@@ -31,7 +31,7 @@ def learning_charts(runs: Mapping[str, Sequence[History]]) -> dict[str, Markup]:
 def learning_curves(history: History) -> str:
     """One SVG file with the charts of a single run side by side."""
     charts = list(learning_charts({"": [history]}).values())
-    return str(render("row.svg", charts=charts, width=WIDTH + 20, height=390))
+    return str(render("row.svg", charts=charts, width=WIDTH + 20, height=410))
 
 
 def _line(name: str, runs: list[Sequence[float]]) -> Line:

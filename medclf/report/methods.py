@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from medclf.assess.evaluation import Study
+from medclf.assess.evaluation import Result, Study
 from medclf.assess.intervals import CROSSED_VARIANCE, REPLICATES
 from medclf.core.catalog import REDUCERS
 from medclf.core.errors import abridge
 from medclf.core.recipe import Recipe
 from medclf.learn.plan import Plan
-from medclf.report.findings import count
+from medclf.report.words import class_names, count, listed, size, step_traits
 
 _BALANCES = {
     "oversample": "the rarer classes were oversampled",
@@ -44,16 +44,13 @@ def _settings(settings: Mapping[str, object]) -> str:
 
 def _data(study: Study, recipe: Recipe) -> Iterator[str]:
     data = study.data
-    for _, settings in recipe.stages:
-        if sentence := settings.traits().methods:
-            measuring = {k: v for k, v in settings.record().items() if v is not False}
-            yield f"{sentence}{_settings(measuring)}."
-    sizes = [f"{name}: {int((data.y == name).sum()):,}" for name in data.classes]
-    whose = f" of {count(data.patients, 'patient')}" if data.patients else ""
-    name = "data" if study.division.trains else "test set"
-    yield f"The {name} held {count(len(data), 'sample')}{whose} ({abridge(sizes, 30)})."
+    yield from (f"{traits.methods}." for traits in step_traits(study, recipe) if traits.methods)
+    names = class_names(study)
+    sizes = [f"{shown}: {int((data.y == name).sum()):,}" for name, shown in names.items()]
+    held = "data" if study.division.trains else "test set"
+    yield f"The {held} held {size(data)} ({abridge(sizes, 30)})."
     if data.positive:
-        yield f"The positive class was {data.positive}."
+        yield f"The positive class was {names[data.positive]}."
     if not data.columns:
         return
     nominal = sum(column.values is not None for column in data.columns)
@@ -62,8 +59,7 @@ def _data(study: Study, recipe: Recipe) -> Iterator[str]:
     if missing.any():
         yield (
             f"{count(int(missing.sum()), 'value')} in {count(int(missing.any(1).sum()), 'sample')} "
-            f"were missing ({missing.mean():.1%}); no sample was dropped for that, and whatever a "
-            "model filled in came from its training samples."
+            f"were missing ({missing.mean():.1%}); no sample was dropped for that."
         )
     else:
         yield "No value was missing."
@@ -76,31 +72,52 @@ def _parameters(plan: Plan) -> dict[str, object]:
     searched = set(model.model.grid) - set(model.fixed) if plan.tune else ()
     model = model.model if plan.tune else model
     hidden = {*getattr(model, "private_params", ()), *searched}
-    return {k: v for k, v in model.get_params(deep=False).items() if k not in hidden}
+    found = {k: v for k, v in model.get_params(deep=False).items() if k not in hidden}
+    return found | {key: "none" for key in found if key in plan.params and found[key] is None}
+
+
+def _preparation(estimator: object, has_gaps: bool) -> list[str]:
+    if (encoder := getattr(estimator, "encoder_", None)) is None:
+        return []
+    return ["gaps got the training mean or commonest level"] * has_gaps + encoder.methods()
+
+
+def _model(result: Result, has_gaps: bool) -> str:
+    plan, pipeline = result.candidate.plan, result.fits[0].pipeline
+    text = f"Model {plan.model}: {plan.entry.summary}{_settings(_parameters(plan))}."
+    prepared = _preparation(pipeline and pipeline.estimator, has_gaps)
+    return f"{text} For it, {listed(prepared)}." if prepared else text
+
+
+def _reducers(result: Result, has_gaps: bool) -> str:
+    plan, pipeline, parts = result.candidate.plan, result.fits[0].pipeline, []
+    for (method, kept), fitted in zip(
+        plan.reducers, pipeline.reducers_ if pipeline else [], strict=False
+    ):
+        rule = fitted.methods() if hasattr(fitted, "methods") else kept and f"{kept:g}"
+        prepared = _preparation(fitted, has_gaps)
+        parts.append(REDUCERS[method].summary + (f", keeping {rule}" if rule else ""))
+        parts[-1] += f" ({listed(prepared)})" if prepared else ""
+    counts = [fit.dimensions or 0 for fit in result.fits]
+    left = " to ".join(dict.fromkeys(f"{edge(counts):,}" for edge in (min, max)))
+    return f"Reduction {plan.reduce}: {', and then '.join(parts)}; it left {left} column(s)."
 
 
 def _models(study: Study) -> Iterator[str]:
-    plans = [result.candidate.plan for result in study.results]
-    plan = study.best.candidate.plan
-    chosen = f"{plan.model}, {plan.entry.summary}{_settings(_parameters(plan))}"
-    if plan.reducers:
-        steps = (
-            REDUCERS[method].summary + (f" (keeping {kept:g})" if kept else "")
-            for method, kept in plan.reducers
-        )
-        chosen += f", after {' and then '.join(steps)}"
-    if len(plans) > 1:
-        models = ", ".join(dict.fromkeys(f"{p.model} ({p.entry.summary})" for p in plans))
-        yield f"We compared {len(plans)} candidates. Models: {models}."
-        if any(p.reducers for p in plans):
-            yield f"Reducers: {', '.join(dict.fromkeys(p.reduce for p in plans))}."
-        if varied := [
-            result.candidate.setting for result in study.results if result.candidate.setting
-        ]:
-            yield f"One setting was varied at a time: {', '.join(dict.fromkeys(varied))}."
-        yield f"The best by {study.outcome.metrics[study.metric]} was {chosen}."
-    else:
-        yield f"The model was {chosen}."
+    plan, results = study.best.candidate.plan, study.results
+    has_gaps = bool(study.data.columns) and bool(np.isnan(study.data.X).any())
+    if len(results) > 1:
+        yield f"We compared {len(results)} candidates."
+    for result in {r.candidate.plan.model: r for r in reversed(study.ranking)}.values():
+        yield _model(result, has_gaps and not result.candidate.plan.reducers)
+    for result in {
+        r.candidate.plan.reduce: r for r in results if r.candidate.plan.reducers
+    }.values():
+        yield _reducers(result, has_gaps)
+    if varied := [result.candidate.setting for result in results if result.candidate.setting]:
+        yield f"One setting was varied at a time: {', '.join(dict.fromkeys(varied))}."
+    if len(results) > 1:
+        yield f"The best by {study.outcome.metrics[study.metric]} was {study.best.candidate.title}."
     if plan.tune:
         yield "Its other parameters were searched on inner folds of the training samples."
     if plan.balance:
@@ -111,7 +128,7 @@ def _models(study: Study) -> Iterator[str]:
     if thresholds:
         aim = f" to reach a sensitivity of {plan.sensitivity:g}" if plan.sensitivity else ""
         span = " to ".join(dict.fromkeys(f"{edge(thresholds):.3g}" for edge in (min, max)))
-        ill = study.data.positive or "any disease"
+        ill = class_names(study).get(study.data.positive or "", "any disease")
         how = "was fixed beforehand" if plan.threshold else f"was set on training samples{aim}"
         yield f"The threshold for {ill} ({span}) {how}."
     else:
@@ -128,6 +145,12 @@ def _validation(study: Study) -> Iterator[str]:
             yield "Overlap with the training set could not be checked."
     else:
         yield f"Performance was estimated with {division.phrase}."
+        if len(division.folds) == 1:
+            train, test = (
+                size(study.data.take(rows))
+                for rows in (division.folds[0].train, division.folds[0].test)
+            )
+            yield f"Training took {train}, and testing {test}."
         kept = "Each patient's samples and any copies" if study.has_patients else "Any copies"
         yield (
             f"{kept} of one sample stayed on one side of every split. All that learns from data "
@@ -137,7 +160,7 @@ def _validation(study: Study) -> Iterator[str]:
     if not people.known:
         yield "No patients were named or found in the data, so rows were taken as independent."
     elif people.source:
-        yield f"Rows were grouped by {people.source}." if study.has_patients else people.sentence
+        yield people.sentence
     if len(division.folds) > 1:
         yield "Scores were computed on the predictions of all test folds together."
     yield from (level.rule for level in study.levels)

@@ -5,6 +5,7 @@ That page is sent around, so it holds text and SVG alone. Patients' pictures go 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -15,16 +16,18 @@ from medclf.assess.intervals import Estimate
 from medclf.core.recipe import Recipe
 from medclf.core.window import DEFAULT_WINDOW, Window
 from medclf.io.tables import write_table
-from medclf.report import figures
+from medclf.report import figures, words
 from medclf.report.checklist import checklist
-from medclf.report.findings import Finding, count, study_findings
-from medclf.report.html import render
+from medclf.report.commands import commands
+from medclf.report.findings import Finding, study_findings
+from medclf.report.html import download_url, render
 from medclf.report.methods import methods
+from medclf.report.paper import paper_tables
 from medclf.report.pictures import thumbnail_url
-from medclf.report.tables import Table, brief, cell_text, heading, study_tables
+from medclf.report.tables import Table, cell_text, heading, study_tables
 
 _WORST = 12
-_MOST_LINES = 100
+_MOST_LINES = 300
 
 
 @dataclass(frozen=True)
@@ -35,21 +38,24 @@ class Report:
     findings: list[Finding]
     warnings: list[str]  # those among the findings, and those from reading the input
     tables: Mapping[str, Table]
+    recipe: Recipe
     show_ids: bool
 
     @classmethod
-    def of(cls, study: Study, from_reading: Sequence[str], *, show_ids: bool) -> Self:
+    def of(
+        cls, study: Study, recipe: Recipe, from_reading: Sequence[str], *, show_ids: bool
+    ) -> Self:
         """Warnings from reading may name files and patients, so the page only counts them."""
         findings = study_findings(study)
         warnings = [finding.text for finding in findings if finding.warning]
         if show_ids:
             findings += [Finding(text, warning=True) for text in from_reading]
         elif from_reading:
-            text = (
-                f"Reading the input gave {count(len(from_reading), 'warning')}: see metrics.json."
-            )
+            number = words.count(len(from_reading), "warning")
+            text = f"Reading the input gave {number}: see metrics.json."
             findings.append(Finding(text, warning=True))
-        return cls(study, findings, [*warnings, *from_reading], study_tables(study), show_ids)
+        warnings += from_reading
+        return cls(study, findings, warnings, study_tables(study), recipe, show_ids)
 
     @property
     def title(self) -> str:
@@ -64,11 +70,16 @@ class Report:
     def summary(self) -> str:
         """On what, and how."""
         study = self.study
-        whose = f" of {count(study.patients, 'patient')}" if study.patients else ""
-        size = (
-            f"{count(len(study.tested), 'sample')}{whose} in {len(study.outcome.classes)} classes"
+        subjects = (traits.subject for traits in words.step_traits(study, self.recipe))
+        return (
+            f"{words.question(study, next(filter(None, subjects), ''))} "
+            f"{words.size(study.tested)} were tested, with {study.division.phrase}."
         )
-        return f"{size}, tested with {study.division.phrase}."
+
+    @property
+    def class_names(self) -> dict[str, str]:
+        """Each class as it is shown."""
+        return words.class_names(self.study)
 
     @property
     def headlines(self) -> dict[str, Estimate]:
@@ -77,6 +88,12 @@ class Report:
         pair = ("sensitivity", "specificity") if self.study.data.positive else ("f1", "mcc")
         names = ("accuracy", "balanced_accuracy", "auc", *pair, *self.study.outcome.extra)
         return {heading(name, self.study): overall[name] for name in names if name in overall}
+
+
+class _Model(NamedTuple):
+    title: str
+    description: str
+    figures: list[figures.Figure]
 
 
 class _Error(NamedTuple):
@@ -88,22 +105,33 @@ class _Error(NamedTuple):
     picture: str
 
 
-def write_page(report: Report, folder: Path, recipe: Recipe) -> None:
+def write_page(report: Report, folder: Path) -> None:
     """Write the page, its files, and the private page if any error has a picture."""
-    study = report.study
+    study, recipe = report.study, report.recipe
+    paper, forest_plot = paper_tables(study)
+    tables = {**report.tables, **paper}
     drawn = {
         "ranking": list(figures.ranking_figures(study)),
         "performance": list(figures.performance_figures(study)),
         "model": list(figures.model_figures(study)),
+        "odds": forest_plot,
     }
+    models = [
+        _Model(r.candidate.title, r.fits[0].description, list(figures.candidate_figures(study, r)))
+        for r in study.ranking
+    ]
     (folder / "figures").mkdir()
-    for figure in (figure for group in drawn.values() for figure in group):
+    for figure in chain(*drawn.values(), *(model.figures for model in models)):
         (folder / "figures" / f"{figure.name}.svg").write_text(figure.svg, "utf-8")
     (folder / "tables").mkdir()
-    for name, table in report.tables.items():
-        write_table(table.frame(), folder / "tables" / f"{name}.csv")
-    if description := study.best.fits[0].description:
-        (folder / "model.txt").write_text(description + "\n", "utf-8")
+    saved = {}
+    for name, table in tables.items():
+        if (frame := table.frame()).width:
+            write_table(frame, path := folder / "tables" / f"{name}.csv")
+            saved[name] = path.read_text("utf-8")
+    if described := [model for model in models if model.description]:
+        texts = (f"== {m.title} ==\n" * (len(models) > 1) + m.description for m in described)
+        (folder / "model.txt").write_text("\n\n".join(texts) + "\n", "utf-8")
     errors = _worst_errors(report, recipe.traits.window or DEFAULT_WINDOW)
     if pictured := [error for error in errors if error.picture]:
         title = "Private: pictures of the worst errors"
@@ -114,14 +142,20 @@ def write_page(report: Report, folder: Path, recipe: Recipe) -> None:
         title=report.title,
         report=report,
         figures=drawn,
-        description=_clipped(description),
-        description_title="As fitted in the first fold" if study.division.trains else "As saved",
+        tables=tables,
+        saved=saved,
+        models=[model for model in models if model.description or model.figures],
+        fitted_on=words.fitted_on(study),
+        class_names=report.class_names,
+        glossary=words.glossary(study, words.step_traits(study, recipe)),
+        commands=commands(recipe),
+        clipped=_clipped,
+        download_url=download_url,
         errors=errors,
         pictured=bool(pictured),
         methods=methods(study, recipe),
-        checklist=checklist(study),
+        checklist=checklist(study, tables),
         cell_text=cell_text,
-        brief=brief,
     )
     (folder / "report.html").write_text(page, "utf-8")
 

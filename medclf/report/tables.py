@@ -11,6 +11,7 @@ from medclf.assess.intervals import Estimate
 from medclf.assess.protocols import Fold
 from medclf.assess.scoring import Scores
 from medclf.core.metrics import TITLES
+from medclf.report.words import class_names
 
 Cell = str | int | float | Estimate | None
 
@@ -26,6 +27,7 @@ class Table:
     header: list[str]
     rows: Sequence[Sequence[Cell]]
     note: str = ""
+    saved: pl.DataFrame | None = None  # where the file has other columns than the page
 
     def is_text(self, column: int) -> bool:
         """Whether a column holds words, as opposed to figures."""
@@ -37,6 +39,8 @@ class Table:
 
     def frame(self) -> pl.DataFrame:
         """The table to save: each estimate becomes a value, a low and a high column."""
+        if self.saved is not None:
+            return self.saved
         columns: dict[str, list[object]] = {}
         for index, name in enumerate(self.header):
             cells = [row[index] for row in self.rows]
@@ -114,7 +118,11 @@ def _scores(study: Study) -> Table:
         accuracies = (scores.baseline["accuracy"] for scores in columns.values())
         rows.append(["Accuracy of the largest class", *accuracies, study.baseline["accuracy"]])
     positive = study.data.positive
-    scope = f"for {positive}" if positive else "means over the classes, each against the rest"
+    scope = (
+        f"for {class_names(study)[positive]}"
+        if positive
+        else "means over the classes, each against the rest"
+    )
     note = (
         f"Sensitivity, specificity, fall-out, precision, F1, D and AUC are {scope}. D is the "
         "harmonic mean of sensitivity and specificity. Low fall-out and Brier score are good."
@@ -136,7 +144,7 @@ def _per_class(study: Study) -> Table:
     ]
     rows.append(["Macro mean", *_size(study, scores), *map(scores.macro.get, metrics)])
     header = ["Class", *_size_header(study), *map(heading, metrics)]
-    return Table("Each class against the rest", header, rows)
+    return Table(f"Each class against the rest, by {study.best.candidate.title}", header, rows)
 
 
 def _confusion(study: Study) -> Table:
@@ -165,9 +173,9 @@ def _ranking(study: Study) -> Table | None:
     header = ["Model", *(heading(name, study) for name in metrics), "Difference", "p"]
     header += [*["Dimensions"][:tabular], "Seconds"]
     note = (
-        f"Ranked by {study.outcome.metrics[study.metric]}, on the same folds. p is from a paired "
-        "test against the best, adjusted for all comparisons. Dimensions are the mean over the "
-        "folds, seconds the median time of one training."
+        f"Ranked by {study.outcome.metrics[study.metric]}, on the same samples. p is from a paired "
+        "test against the best, adjusted for all comparisons. Dimensions are the columns that "
+        "the model saw, and seconds the time of one training."
     )
     return Table("Ranking", header, rows, note)
 
@@ -182,7 +190,9 @@ def _selection(study: Study) -> Table | None:
     rows: list[list[Cell]] = [
         [name, *(round(100 * kept.get(name, 0)) for kept in shares.values())] for name in chosen
     ]
-    note = "The percentage of folds in which each method kept the column. Others were never kept."
+    note = (
+        "The percentage of trainings in which each method kept the column. Others were never kept."
+    )
     return Table("Columns selected", ["Column", *shares], rows, note) if rows else None
 
 

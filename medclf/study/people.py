@@ -197,6 +197,7 @@ class _Search:
             sentence=self._sentence(groups),
             known=bool(self.reasons or self.runs) or clues.authority == NO_PATIENT,
             source=self.runs.reason if self.runs else " and ".join(self.reasons),
+            guessed=self._guessed,
             keys=tuple(key.title for key in self.keys),
             column=self.column,
             copied_pictures=self.copies.copied_pictures,
@@ -211,6 +212,10 @@ class _Search:
             sites=clues.named_sites() | self.sites,
         )
 
+    @property
+    def _guessed(self) -> bool:
+        return self.clues.authority == "folder" and not self.keys
+
     def _sentence(self, groups: np.ndarray) -> str:
         rows, left = f"{self.count:,} rows", groups.max() + 1
         if self.runs:
@@ -222,7 +227,8 @@ class _Search:
             return f"{rows} are different people, as --patient none declares.{copies}"
         if self.reasons:
             people = f"{self.persons.max() + 1:,} people"
-            return f"{rows} are {people}, by {' and '.join(self.reasons)}.{copies}"
+            are = "are taken to be" if self._guessed else "are"
+            return f"{rows} {are} {people}, by {' and '.join(self.reasons)}.{copies}"
         return (
             f"Patients were looked for in the columns, names and order of the {rows}, and none "
             f"were found, so rows are taken as independent.{copies} If one person gave several "

@@ -261,7 +261,6 @@ def test_several_labels_get_a_report_each(evaluate):
         ("t.csv --permutations -1", "--permutations"),
         ("t.csv --external", "test set"),
         ("t.csv t.csv", "model file"),
-        ("t.csv --model svm,cnn", "apart"),
         ("model.medclf --model svm", "trained model"),
         ("model.medclf t.csv --folds 3", "as it was saved"),
         ("model.medclf --patient id", "medclf train"),

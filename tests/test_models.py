@@ -48,7 +48,7 @@ def rewritten(model, change):
 
 
 def test_a_newer_model_is_refused(model):
-    rewritten(model, lambda text, _: text.replace('{"format": 1', '{"format": 2', 1))
+    rewritten(model, lambda text, _: text.replace('{"format": 2', '{"format": 3', 1))
     with pytest.raises(InputError, match="newer medclf"):
         open_model(model)
 

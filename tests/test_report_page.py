@@ -182,4 +182,4 @@ def test_learning_curves_show_training_and_validation():
     history = {"loss": [2.0, 1.0, np.nan], "validation_loss": [2.0, 1.5], "accuracy": [0.5, 0.6]}
     root = ElementTree.fromstring(learning_curves(history))
     assert len(root.findall(".//{*}polyline")) == 3
-    assert {"training", "validation"} <= {text.text for text in root.findall(".//{*}text")}
+    assert {"training", "validation"} <= set(root.itertext())

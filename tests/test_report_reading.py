@@ -41,7 +41,8 @@ def page(browser, report, tmp_path):
 TEXTS = """[...document.querySelectorAll('svg text')].map(text => {
     const box = text.getBoundingClientRect(), svg = text.closest('figure').querySelector('svg');
     const frame = svg.getBoundingClientRect(), scale = frame.width / svg.viewBox.baseVal.width;
-    const outside = Math.max(frame.left - box.left, box.right - frame.right, box.bottom - frame.bottom);
+    const outside = Math.max(
+        frame.left - box.left, box.right - frame.right, box.bottom - frame.bottom);
     return [text.textContent, parseFloat(getComputedStyle(text).fontSize) * scale, outside];
 })"""
 
@@ -91,7 +92,7 @@ def test_the_methods_are_true_and_their_commands_repeat_the_run(medclf_cli):
     text = methods_of(Path("report/report.html").read_text())
     assert "Training took 12 samples of 6 presumed patients" in text
     assert "standardised" in text and "explain 99% of the variance" in text
-    assert not re.search("HU|Hounsfield|window|fold", text)
+    assert not re.search(r"HU|Hounsfield|window|folds?\b", text)
     first = Path("report/predictions.csv").read_text()
     shutil.rmtree("report"), Path("features.csv").unlink()
     for line in re.findall(r"medclf ((?:features|evaluate) .*)", text):

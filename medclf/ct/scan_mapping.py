@@ -27,7 +27,7 @@ from medclf.io.scans import Scan
 
 OVERLAY_SLICES = 16
 OVERLAY_SIDE = 448
-MOST_DOUBTED = 0.25  # a scan gets a caution when more than this share of its tiles do
+MOST_DOUBTED = 0.2  # a scan gets a caution when more than this share of its tiles do
 
 
 def map_scan(tiles: TileModel, tiling: Tiling, task: Task, key: object) -> Result:

@@ -9,10 +9,12 @@ from sklearn.base import BaseEstimator
 from medclf.core.dataset import Column, numbered_columns
 from medclf.core.verdicts import Cautions, unseen_value
 
-MOST_ROWS = 20_000  # a longer table is summarised from so many
+MOST_CELLS = 400_000  # a larger table is summarised from a sample of its rows
+FEWEST_ROWS = 1_000  # in that sample
 TRIMMED = 0.002  # the share of a column's values at each end that may be typing errors
 ODD, FAR = 0.5, 3.0  # how many widths of its usual range a value lies outside that
 ODD_RATIO, FAR_RATIO = 2.0, 5.0  # or by what factor it falls short of it
+WIDE = 50  # a row may have one far value for so many columns
 COVERED = 0.99  # the share of new rows of the training kind that the counts allow for
 _NAMED = 2  # values in one reason
 
@@ -23,7 +25,8 @@ class Ranges(BaseEstimator):
 
     `usual_` (2, p) is the range of each numeric column, rounded outwards. A value outside `low_`
     to `high_` is odd, and one outside `floor_` to `ceiling_` is far as well. Nominal and constant
-    columns have infinite limits. `unseen_` lists the nominal values that no training row had.
+    columns have infinite limits, and 0 passes none where `zeros_` says that training had it.
+    `unseen_` lists the nominal values that no training row had.
 
     A row is unfit for a verdict with fewer than `least_known_` values, more than `most_far_` far
     ones, or more than `many_odd_` odd ones. It keeps its verdict, with a caution, if it has fewer
@@ -45,9 +48,10 @@ class Ranges(BaseEstimator):
             for index, column in enumerate(self.columns_)
             if column.values
         }
+        self.zeros_ = (X == 0).any(axis=0)
         rows = np.arange(len(X))
-        if len(X) > MOST_ROWS:
-            rows = np.random.default_rng(0).choice(len(X), MOST_ROWS, replace=False)
+        if len(X) > (most := max(MOST_CELLS // X.shape[1], FEWEST_ROWS)):
+            rows = np.random.default_rng(0).choice(len(X), most, replace=False)
         X, groups = X[rows], rows if groups is None else groups[rows]
         numeric = np.array([column.values is None for column in self.columns_])
         self.usual_, (self.low_, self.high_), (self.floor_, self.ceiling_) = _limits(X, numeric)
@@ -55,9 +59,10 @@ class Ranges(BaseEstimator):
         counts = np.zeros((2, len(X)), int)
         for side in (half, ~half) if not half.all() else ():
             limits = _limits(X[~side], numeric)[1:]
-            counts[:, side] = [_outside(X[side], *pair).sum(axis=1) for pair in limits]
+            counts[:, side] = [_outside(X[side], *pair, self.zeros_).sum(axis=1) for pair in limits]
         self.most_odd_, self.most_far_ = np.quantile(counts, COVERED, 1, method="lower").tolist()
-        self.many_odd_ = max(2 * self.most_odd_, int(numeric.sum()) // 4, 3)
+        self.most_far_ += int(numeric.sum()) // WIDE
+        self.many_odd_ = max(2 * self.most_odd_, int(numeric.sum()) // 3, 3)
         known = np.count_nonzero(~np.isnan(X), axis=1)
         self.usual_known_ = int(np.quantile(known, TRIMMED, method="lower"))
         self.least_known_ = max(int(np.quantile(known, 1 - COVERED, method="lower") + 1) // 2, 1)
@@ -65,8 +70,8 @@ class Ranges(BaseEstimator):
 
     def grades(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Whether each row gets a caution, and whether it is unfit for a verdict."""
-        odd = _outside(X, self.low_, self.high_).sum(axis=1)
-        far = _outside(X, self.floor_, self.ceiling_).sum(axis=1)
+        odd = _outside(X, self.low_, self.high_, self.zeros_).sum(axis=1)
+        far = _outside(X, self.floor_, self.ceiling_, self.zeros_).sum(axis=1)
         known = np.count_nonzero(~np.isnan(X), axis=1)
         unfit = (known < self.least_known_) | (far > self.most_far_) | (odd > self.many_odd_)
         doubtful = unfit | (far > 0) | (odd > self.most_odd_) | (known < self.usual_known_)
@@ -86,9 +91,9 @@ class Ranges(BaseEstimator):
         missing = np.isnan(row)
         if missing.all():
             return "every value is missing"
-        odd = np.flatnonzero(_outside(row, self.low_, self.high_))
+        odd = np.flatnonzero(_outside(row, self.low_, self.high_, self.zeros_))
         (least, most), values = self.usual_[:, odd], row[odd]
-        near = ~_outside(values, self.floor_[odd], self.ceiling_[odd])
+        near = ~_outside(values, self.floor_[odd], self.ceiling_[odd], self.zeros_[odd])
         order = np.lexsort((np.minimum(values - least, most - values) / (most - least), near))
         parts = [
             f"{self.columns_[odd[at]].name} is {values[at]:.6g}, but was {least[at]:.6g} to "
@@ -107,8 +112,8 @@ class Ranges(BaseEstimator):
         return "; ".join(parts)
 
 
-def _outside(X: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    return (low > X) | (high < X)
+def _outside(X: np.ndarray, low: np.ndarray, high: np.ndarray, zeros: np.ndarray) -> np.ndarray:
+    return ((low > X) | (high < X)) & ~(zeros & (X == 0))
 
 
 def _limits(X: np.ndarray, numeric: np.ndarray) -> np.ndarray:
@@ -119,16 +124,24 @@ def _limits(X: np.ndarray, numeric: np.ndarray) -> np.ndarray:
     least, most = ordered[every, cut], ordered[every, last - cut]
     varies = numeric & (most - least > 1e-9 * np.abs(most))
     least, most = np.where(varies, least, 0), np.where(varies, most, 1)
+    gaps = np.diff(ordered, axis=1)
+    distinct = 1 + np.count_nonzero(gaps > 0, axis=1)
+    # Age in years lies less than a width under age in days, but in training none came near zero.
+    # Zero itself, where training had it, often stands for a gap.
+    first = np.minimum(np.count_nonzero(ordered <= 0, axis=1) + cut, last)
+    smallest, finest = ordered[every, first], gaps.min(axis=1, where=gaps > 0, initial=np.inf)
+    scaled = varies & (least >= 0) & (smallest > 10 * finest) & (most < 50 * smallest)
+    smallest = np.where(scaled, smallest, 1)
+    least = np.where(scaled & (smallest < most), smallest, least)
     # Rounded to two digits of the width, the ends are no patient's own values.
     step = 10.0 ** np.floor(np.log10(most - least) - 1)
-    least, most = np.floor(least / step + 1e-6) * step, np.ceil(most / step - 1e-6) * step
-    # Few distinct values say little of how far a column reaches.
-    distinct = 1 + np.count_nonzero(ordered[:, 1:] > ordered[:, :-1], axis=1)
+    low_step = np.where(scaled, np.minimum(step, 10.0 ** np.floor(np.log10(smallest))), step)
+    least, most = np.floor(least / low_step + 1e-6) * low_step, np.ceil(most / step - 1e-6) * step
+    # Few distinct values say little of how far a measurement reaches, unless they are codes.
     width = (most - least) * (1 + 10 / distinct)
-    # Age in years lies less than a width under age in days, but in training none came near zero.
-    scaled = (least > 10 * (most - least) / distinct) & (most < 20 * least)
+    codes = (distinct <= 10) & (last >= 20 * distinct)
     limits = [(least, most)]
-    for widths, ratio in ((ODD, ODD_RATIO), (FAR, FAR_RATIO)):
+    for widths, ratio in ((np.where(codes, 1e-9, ODD), ODD_RATIO), (FAR, FAR_RATIO)):
         lower = np.maximum(least - widths * width, np.where(scaled, least / ratio, -np.inf))
         limits.append((lower, most + widths * width))
     return np.where(varies, limits, [[-np.inf], [np.inf]])

@@ -18,8 +18,9 @@ from scipy.signal import butter, sosfilt
 from threadpoolctl import threadpool_limits
 
 from medclf.io.scalograms import COLOUR_MAPS
-from medclf.sound.batch import signals
-from medclf.sound.conditioning import BAND, SAMPLE_RATE
+from medclf.sound.conditioning import SAMPLE_RATE
+from medclf.sound.defaults import BAND
+from medclf.sound.excerpts import signal_of
 from medclf.sound.scalogram_step import draw_segment
 from medclf.sound.settings import ScalogramSettings
 from medclf.sound.sifting import emd as our_emd
@@ -82,7 +83,7 @@ def usual_chain(path, start, end, target):
 
 
 def our_chain(path, start, end, target):
-    (signal,) = signals(path, [(start, end)], BAND)
+    signal = signal_of(path, start, end, BAND)
     target.write_bytes(draw_segment(signal, HYBRID)[1])
 
 

@@ -17,8 +17,9 @@ from medclf.core.options import Options
 from medclf.io.audio import read_stretches
 from medclf.io.scalograms import read_levels
 from medclf.sound import demo as sounds
-from medclf.sound.annotations import read_events
-from medclf.sound.plan import choose_settings, plan
+from medclf.sound.annotations import read_annotations
+from medclf.sound.freezing import choose_settings
+from medclf.sound.plan import plan
 from medclf.sound.recordings import read_recordings
 from medclf.sound.settings import Settings
 from medclf.sound.synthetic import SAMPLE_RATE, breathing
@@ -163,6 +164,7 @@ def test_icbhi_as_downloaded(icbhi):
 )
 def test_one_icbhi_file_finds_its_lists_and_its_last_cycle_is_cut(icbhi, task, labels):
     index, _, _ = drawn(icbhi / "ICBHI_final_database/101_1b1_Al_sc_Meditron.wav", task=task)
+    index = index.filter(meta_segment="event")
     assert index["label"].to_list() == labels
     spans = [(0, 3.2, 3.2), (3.2, 4, 0.8), (4, 6, 2)]
     assert index["meta_start", "meta_end", "meta_duration"].rows() == spans[: len(labels)]
@@ -209,7 +211,7 @@ def test_sprsound_with_its_two_sides(tmp_path):
         folder = tmp_path / f"in/{side}2022_json/inner"
         folder.mkdir(parents=True, exist_ok=True)
         (folder / f"{name}.json").write_text(json.dumps({"event_annotation": marks}))
-    index, _, heard = drawn("in", task="abnormal")
+    index, _, heard = drawn("in", task="abnormal", segments="events")
     assert index["patient", "label", "split", "meta_age", "meta_sex", "meta_start"].rows() == [
         ("401", "abnormal", "train", 4.4, "female", 3),
         ("403", "normal", "test", 12, "male", 0.2),
@@ -217,7 +219,7 @@ def test_sprsound_with_its_two_sides(tmp_path):
         ("401", "abnormal", "train", 4.4, "female", 3),
     ]
     assert "402_0.3_0_p2_42" in heard
-    assert drawn("in/test2022_wav")[0]["label"].to_list() == ["crackle", "normal"]
+    assert drawn("in/test2022_wav", segments="events")[0]["label"].to_list() == ["crackle", "normal"]
     with pytest.raises(InputError, match="no diagnoses"):
         drawn("in", task="chronic")
 
@@ -228,7 +230,7 @@ def test_audacity_labels_as_audacity_saves_them(tmp_path, encoding):
         "2,500000\t4,000000\tFine crackles\r\n\\\t100,0\t900,0\r\n0.5\t1.5\t\r\n\r\n3\t3\tpoint\r\n"
     )
     (tmp_path / "a.txt").write_bytes(text.encode(encoding))
-    assert read_events(tmp_path / "a.txt") == [
+    assert read_annotations(tmp_path / "a.txt").events == [
         (0.5, 1.5, None),
         (2.5, 4, "Fine crackles"),
         (3, 3, "point"),
@@ -240,16 +242,16 @@ def test_audacity_labels_as_audacity_saves_them(tmp_path, encoding):
 )
 def test_icbhi_cycles_as_a_spreadsheet_saves_them(tmp_path, line):
     (tmp_path / "a.txt").write_text(line)
-    assert read_events(tmp_path / "a.txt") == [(0.5, 1.25, "wheeze")]
+    assert read_annotations(tmp_path / "a.txt").events == [(0.5, 1.25, "wheeze")]
     (tmp_path / "a.txt").write_text(f"{line}\n2\t3\t1")
     with pytest.raises(InputError, match="line 2"):
-        read_events(tmp_path / "a.txt")
+        read_annotations(tmp_path / "a.txt")
 
 
 def test_labels_that_a_task_does_not_know_are_never_guessed(tmp_path):
     save(tmp_path, "in/patient1.wav", marks="0\t1\tWheezes\n1\t2\tcough\n2\t3\tnormal\n")
-    assert drawn("in")[0]["label"].to_list() == ["wheeze", "cough", "normal"]
-    index, _, heard = drawn("in", task="abnormal")
+    assert drawn("in", segments="events")[0]["label"].to_list() == ["wheeze", "cough", "normal"]
+    index, _, heard = drawn("in", task="abnormal", segments="events")
     assert index["label"].to_list() == ["abnormal", "normal"]
     assert "cough" in heard
 
@@ -378,7 +380,7 @@ def test_features_describe_the_segments_that_pictures_show(icbhi):
     table = pl.read_csv(medclf.features(icbhi, sets="audio", task="cycle", jobs=1).path)
     shared = ["id", "label", "split", "meta_device", "meta_age", "meta_start", "meta_end"]
     assert table[shared].equals(drawn(icbhi, task="cycle")[0][shared])
-    assert table.select(pl.exclude("^meta_.*$", "patient", "path", *shared)).width == 185
+    assert table.select(pl.exclude("^meta_.*$", "patient", "path", *shared)).width == 394
 
 
 def test_a_model_judges_a_new_recording_of_another_rate(tmp_path):
@@ -397,7 +399,7 @@ def test_a_model_judges_a_new_recording_of_another_rate(tmp_path):
 def test_real_sprsound_has_all_its_events(data):
     recordings = read_recordings(data / "sound" / "sprsound", Options())
     planned = plan(recordings, Settings(task="abnormal"), predicting=False)
-    labels = Counter(span.label for each in planned for span in each.spans)
+    labels = Counter(cut.span.label for each in planned for cut in each.cuts)
     assert labels == {"normal": 1970, "abnormal": 477}
     assert recordings.rows["patient"].n_unique() == 95
 

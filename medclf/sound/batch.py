@@ -1,33 +1,45 @@
-"""Running one analysis over every segment of a collection of recordings."""
+"""Running one analysis over every segment of a collection of recordings.
 
+A recording is read, shared among workers, resumed and checked for quality in blocks of equal
+length. A segment belongs to the block that holds its middle.
+"""
+
+import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any, Generic
 
+import numpy as np
 import polars as pl
 
+from medclf.core.dataset import CAUTION, RECORDING, RECORDING_LABEL, SEGMENT, UNFIT, UNSURE
 from medclf.core.errors import InputError, abridge
 from medclf.core.events import warn
 from medclf.core.options import Options
 from medclf.core.step import Run, Step
-from medclf.io.audio import read_header, read_stretches
 from medclf.io.batch import Facts, Result, Task, each, run_batch
 from medclf.io.cells import Source
 from medclf.io.tables import in_order
-from medclf.sound.conditioning import Band, Signal, condition, margin
-from medclf.sound.decomposition import TRIALS, decompose
-from medclf.sound.plan import Planned, S, choose_settings, plan
+from medclf.sound.conditioning import Signal
+from medclf.sound.decomposition import decompose
+from medclf.sound.defaults import TRIALS
+from medclf.sound.excerpts import Excerpt, Times
+from medclf.sound.freezing import S, choose_settings
+from medclf.sound.plan import Cut, Planned, plan
+from medclf.sound.quality import SILENT, Quality, quality_of
 from medclf.sound.recordings import Recordings, read_recordings
-from medclf.sound.segments import SHORTEST_SECONDS, Span
+from medclf.sound.segments import SHORTEST_SECONDS
 from medclf.sound.settings import Settings
 
-# A long recording is shared among workers, and resumed, in parts of this many segments.
-TASK_SEGMENTS = 64
+BLOCK_SECONDS = 16  # at most
+_TOO_SHORT = Quality(f"the recording lasts under {SHORTEST_SECONDS} s", unfit=True)
 
-# From a signal and the frozen settings to facts about the segment and a file's worth of bytes.
-Analysis = Callable[[Signal, S], tuple[Facts, bytes]]
+# Facts about a segment and a file's worth of bytes; None where it proves silent.
+Made = tuple[Facts, bytes] | None
+# From an excerpt, its block, the segments in it and the frozen settings to what is made of each.
+Analysis = Callable[[Excerpt, Times, Sequence[Times], S], Sequence[Made]]
 
 
 class SoundStep(Step[S, Recordings], Generic[S]):
@@ -49,64 +61,48 @@ def imfs_of(signal: Signal, settings: Settings) -> Signal:
 @dataclass(frozen=True)
 class Segment:
     row: int  # of its recording in the collection
-    span: Span
+    cut: Cut
     facts: Mapping[str, Any]  # its own columns: id, label, meta_*
-
-
-def signals(path: Path, spans: Sequence[Sequence[float]], band: Band) -> Iterator[Signal]:
-    """The conditioned signal of each (start, end), in seconds and sorted; zeros for silence."""
-    rate = read_header(path).rate
-    context = margin(rate, band)
-    frames = [(round(start * rate), round(end * rate)) for start, end in spans]
-    ranges = [(max(0, start - context), stop + context) for start, stop in frames]
-    stretches = read_stretches(path, ranges)
-    for (start, stop), (first, _), samples in zip(frames, ranges, stretches, strict=True):
-        if len(samples) - (start - first) < 0.9 * SHORTEST_SECONDS * rate:
-            raise InputError(f"{path}: the sound stops before its header says. Export it again.")
-        yield condition(samples, rate, band=band, keep=slice(start - first, stop - first))
 
 
 def analyse(
     analysis: Analysis[S], recordings: Recordings, settings: S, run: Run, *, title: str
 ) -> Iterator[tuple[Segment, bytes]]:
-    """Yield each segment that is not silent, with the bytes that `analysis` made of it."""
+    """Yield each segment with the bytes that `analysis` made of it, block by block.
+
+    A silent one has no bytes, and is left out unless predicting.
+    """
     parts = [
-        (planned, first)
+        (planned, *part)
         for planned in plan(recordings, settings, predicting=run.predicting)
-        for first in range(0, 1 if planned.failure else len(planned.spans), TASK_SEGMENTS)
+        for part in _blocks(planned).items()
     ]
     paths, names = recordings.paths, recordings.rows["id"].to_list()
     tasks = [
-        Task((paths[planned.row],), planned.failure or [span[:2] for span in _part(planned, first)])
-        for planned, first in parts
+        Task((paths[planned.row],), planned.failure or [block, [cut.span[:2] for cut in cuts]])
+        for planned, block, cuts in parts
     ]
-    silent, heard = [], False
-    work = each(partial(_analyse_part, analysis))
+    silent, doubted, kept = [], defaultdict(list), False
+    work = each(partial(_analyse_block, analysis))
     for index, result in run_batch(work, tasks, settings, run, title=title):
-        planned, first = parts[index]
+        planned, _, cuts = parts[index]
         name = names[planned.row]
-        made = zip(_part(planned, first), result.rows, result.files, strict=True)
-        for number, (span, facts, content) in enumerate(made, first + 1):
-            if not content:
-                silent.append(f"{name} at {span.start:.1f} s")
+        for cut, facts, content in zip(cuts, result.rows, result.files, strict=True):
+            if not (content or run.predicting):
+                silent.append(f"{name} at {cut.span.start:.1f} s")
                 continue
-            heard = True
-            own = {
-                "id": f"{name}_{number:03d}",
-                "label": span.label,
-                "meta_recording": name,
-                "meta_start": round(span.start, 4),
-                "meta_end": round(span.end, 4),
-                "meta_duration": round(span.end - span.start, 4),
-                "meta_rate": planned.rate,
-                **facts,
-                "meta_digest": run.digest(index),
-            }
-            yield Segment(planned.row, span, own), content
-    if not heard:
+            kept = True
+            if reason := facts.get(CAUTION) or facts.get(UNFIT):
+                doubted[reason].append(name)
+            own = _facts(name, planned, cut) | facts | {"meta_digest": run.digest(index)}
+            yield Segment(planned.row, cut, own), content
+    if not kept:
         raise InputError(f"Every segment is silent ({abridge(silent, 3)}). Check the recordings.")
     if silent:
         warn(f"{len(silent):,} silent segment(s) are left out: {abridge(silent, 3)}.")
+    for reason, where in doubted.items():
+        named = dict.fromkeys(where)
+        warn(f"In {len(named):,} recording(s), {reason} ({abridge(named, 3)}).")
 
 
 def describing(recordings: Recordings, segments: Sequence[Segment]) -> pl.DataFrame:
@@ -116,15 +112,51 @@ def describing(recordings: Recordings, segments: Sequence[Segment]) -> pl.DataFr
     return in_order(rows.select(column.name for column in rows if column.count()))
 
 
-def _part(planned: Planned, first: int) -> tuple[Span, ...]:
-    return planned.spans[first : first + TASK_SEGMENTS]
+def _facts(name: str, planned: Planned, cut: Cut) -> Facts:
+    start, end, label = cut.span
+    return {
+        "id": f"{name}_{cut.number:03d}",
+        "label": label,
+        RECORDING: name,
+        RECORDING_LABEL: planned.label,
+        SEGMENT: cut.kind,
+        UNSURE: cut.unsure or None,
+        "meta_start": round(start, 4),
+        "meta_end": round(end, 4),
+        "meta_duration": round(end - start, 4),
+        "meta_rate": planned.rate,
+    }
 
 
-def _analyse_part(analysis: Analysis[S], task: Task, settings: S) -> Result:
+def _blocks(planned: Planned) -> dict[Times, list[Cut]]:
+    """The blocks that hold a segment; one for a recording that is to be listed as bad."""
+    if planned.failure:
+        return {(0, 0): []}
+    count, found = max(1, math.ceil(planned.seconds / BLOCK_SECONDS)), defaultdict(list)
+    length = planned.seconds / count
+    for cut in planned.cuts:
+        number = int((cut.span.start + cut.span.end) / 2 / (length or 1))
+        found[number * length, (number + 1) * length].append(cut)
+    return dict(sorted(found.items()))
+
+
+def _analyse_block(analysis: Analysis[S], task: Task, settings: S) -> Result:
     if isinstance(task.extra, str):  # met in planning, and listed with the other bad files
         raise InputError(task.extra)
-    made = [
-        analysis(signal, settings) if signal.any() else ({}, b"")
-        for signal in signals(task.files[0], task.extra, settings.band)
-    ]
-    return Result(rows=[facts for facts, _ in made], files=[content for _, content in made])
+    block, spans = task.extra
+    quality, made = _TOO_SHORT, dict[int, Made]()
+    if block[1] >= SHORTEST_SECONDS:
+        reach = max(settings.picture_seconds, *(end - start for start, end in spans)) / 2
+        excerpt = Excerpt(task.files[0], block[0] - reach, block[1] + reach, settings.band)
+        sound, breathing = (excerpt.samples(*block), excerpt.signal(*block)), settings.lung_sounds
+        quality = quality_of(*sound, band=settings.band, breathing=breathing)
+        heard = {n: span for n, span in enumerate(spans) if np.ptp(excerpt.samples(*span))}
+        found = analysis(excerpt, block, list(heard.values()), settings)
+        made = dict(zip(heard, found, strict=True))
+    rows, files = [], []
+    for number in range(len(spans)):
+        facts, content = made.get(number) or ({}, b"")
+        reason, unfit = quality if content or quality.unfit else SILENT
+        rows.append(facts | ({UNFIT if unfit else CAUTION: reason} if reason else {}))
+        files.append(content)
+    return Result(rows=rows, files=files)

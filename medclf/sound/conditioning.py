@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from medclf.sound.defaults import BAND
+
 Signal = NDArray[np.float64]
 Band = tuple[float, float]
 
 SAMPLE_RATE = 22_050
-BAND: Band = (50.0, 2500.0)
 ORDER = 6
 # Converters and resamplers keep this share of the range up to half their rate.
 USABLE_SHARE = 0.9

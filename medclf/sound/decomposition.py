@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from medclf.sound.conditioning import Signal
+from medclf.sound.defaults import DECOMPOSITION, TRIALS
 from medclf.sound.sifting import MODES, emd
-
-TRIALS = 30
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ DECOMPOSITIONS: dict[str, Callable[[Signal, int | None, int, int], Signal]] = {
 
 def decompose(
     signal: Signal,
-    method: str = "emd",
+    method: str = DECOMPOSITION,
     *,
     sifts: int | None = None,
     trials: int = TRIALS,

@@ -6,21 +6,24 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from medclf.core.events import note, progress
 from medclf.core.options import Options
 from medclf.core.settings import one_of
 from medclf.core.step import Run, Samples
 from medclf.io.batch import Facts
 from medclf.io.scalograms import COLOUR_MAPS, encode
-from medclf.sound.batch import Segment, SoundStep, analyse, describing, imfs_of, signals
+from medclf.sound.batch import Made, Segment, SoundStep, analyse, describing, imfs_of
 from medclf.sound.conditioning import SAMPLE_RATE, Signal
 from medclf.sound.decomposition import NONE, choose
+from medclf.sound.defaults import DECOMPOSITION, PLOTS
+from medclf.sound.excerpts import Excerpt, Times, signal_of
+from medclf.sound.plan import EVENT
 from medclf.sound.recordings import Recordings
-from medclf.sound.segments import TASKS, seconds_shown
 from medclf.sound.settings import ScalogramSettings
-from medclf.sound.transform import picture
+from medclf.sound.transform import SIZE, picture
 
-PLOTS = 12
 CONVENTIONAL_TASKS = ("abnormal",)  # where networks clearly do better than on the hybrid picture
 _NAME_CHARACTERS = 60
 
@@ -40,9 +43,10 @@ class Scalograms(SoundStep[ScalogramSettings]):
     def apply(self, samples: Recordings, settings: ScalogramSettings, run: Run) -> Samples:
         segments = _write_pictures(samples, settings, run)
         if settings.plot or settings.plots:
-            shown = _of_each_class(segments, settings.plots or PLOTS)
+            events = [segment for segment in segments if segment.cut.kind == EVENT]
+            shown = _of_each_class(events or segments, settings.plots or PLOTS)
             _write_plots(samples, shown, settings, run.folder / "plots")
-        classes = Counter(filter(None, (segment.span.label for segment in segments)))
+        classes = Counter(filter(None, (segment.cut.span.label for segment in segments)))
         counts = ", ".join(f"{count:,} {name}" for name, count in classes.most_common(10))
         note(f"{len(segments):,} scalogram(s){counts and ': '}{counts}.")
         return Samples(describing(samples, segments))
@@ -51,7 +55,7 @@ class Scalograms(SoundStep[ScalogramSettings]):
 def draw_segment(signal: Signal, settings: ScalogramSettings) -> tuple[Facts, bytes]:
     """The IMF chosen for a conditioned signal, and the PNG of its scalogram."""
     wave, number, correlation = choose(signal, imfs_of(signal, settings))
-    seconds = seconds_shown(len(signal) / SAMPLE_RATE, TASKS[settings.task], settings.seconds)
+    seconds = settings.seconds_shown(len(signal) / SAMPLE_RATE)
     levels = picture(wave, band=settings.band, wavelet=settings.wavelet, seconds=seconds)
     facts: Facts = {
         "meta_imf": number,
@@ -60,15 +64,29 @@ def draw_segment(signal: Signal, settings: ScalogramSettings) -> tuple[Facts, by
     return facts, encode(levels, one_of("--colormap", settings.colormap, COLOUR_MAPS))
 
 
+def draw_block(
+    excerpt: Excerpt, block: Times, spans: Sequence[Times], settings: ScalogramSettings
+) -> list[Made]:
+    """The picture of each span. With `context`, nothing in it tells how long the span is."""
+    signals = (
+        excerpt.around((start + end) / 2, settings.picture_seconds)
+        if settings.context
+        else excerpt.signal(start, end)
+        for start, end in spans
+    )
+    return [draw_segment(signal, settings) if signal.any() else None for signal in signals]
+
+
 def _write_pictures(recordings: Recordings, settings: ScalogramSettings, run: Run) -> list[Segment]:
     segments, uses = [], Counter[str]()
-    for segment, png in analyse(draw_segment, recordings, settings, run, title="Scalograms"):
+    blank = encode(np.zeros((SIZE, SIZE), np.uint8), settings.colormap)
+    for segment, png in analyse(draw_block, recordings, settings, run, title="Scalograms"):
         stem = re.sub(r"[^\w.-]+", "_", segment.facts["id"].rpartition("/")[2])
         stem = stem[-_NAME_CHARACTERS:].lstrip("._-")
         uses[stem.casefold()] += 1
         count = uses[stem.casefold()]
         name = f"{stem}~{count}.png" if count > 1 else f"{stem}.png"
-        (run.folder / name).write_bytes(png)
+        (run.folder / name).write_bytes(png or blank)
         segments.append(replace(segment, facts={**segment.facts, "path": name}))
     return segments
 
@@ -78,7 +96,7 @@ def _of_each_class(segments: Sequence[Segment], count: int) -> list[Segment]:
     in_recording, in_class = Counter[tuple[int, str | None]](), Counter[tuple[int, str | None]]()
     ranks = []
     for segment in segments:
-        label = segment.span.label
+        label = segment.cut.span.label
         in_recording[segment.row, label] += 1
         turn = in_recording[segment.row, label]
         in_class[turn, label] += 1
@@ -96,12 +114,12 @@ def _write_plots(
 
     folder.mkdir()
     if settings.decomposition == NONE:  # the figure compares the two kinds all the same
-        settings = replace(settings, decomposition="emd")
+        settings = replace(settings, decomposition=DECOMPOSITION)
     with progress("Figures", len(segments)) as advance:
         for segment in segments:
-            start, end, label = segment.span
+            start, end, label = segment.cut.span
             path = Path(recordings.rows["path"][segment.row])
-            (signal,) = signals(path, [(start, end)], settings.band)
+            signal = signal_of(path, start, end, settings.band)
             figure = segment_figure(
                 signal,
                 imfs_of(signal, settings),

@@ -1,11 +1,13 @@
 """The four tasks: where each cuts a recording, and what it calls the pieces."""
 
-import math
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 SHORTEST_SECONDS = 0.1
+NORMAL = "normal"
+COVERED = 0.5  # the share of an event, or of the window if that is shorter, that labels a window
 
 
 class Span(NamedTuple):
@@ -21,8 +23,7 @@ class Segmenting(NamedTuple):
 
     per_event: bool  # the class is an event's own, not that of its recording
     shortest: float  # annotated spans under this many seconds are left out
-    window: float  # seconds that slide over a recording without annotations, at most
-    step: float  # how far that window moves, as a share of its length
+    step: float  # how far a window slides, as a share of its length
     classes: Mapping[str, str]  # from `plain` labels
     closed: bool  # a label outside `classes` has no place in the task
 
@@ -35,12 +36,13 @@ def _table(**classes: str) -> dict[str, str]:
     }
 
 
+# SPRSound labels recordings by their continuous (CAS) and discontinuous (DAS) adventitious sounds.
 _SOUNDS = _table(
     normal="normal, healthy",
     crackle="crackle, crackles, fine crackle, fine crackles, coarse crackle, coarse crackles, "
-    "rale, rales, crepitation, crepitations",
-    wheeze="wheeze, wheezes, wheezing, rhonchi, rhonchus, stridor",
-    both="both, wheeze crackle, wheezes crackles, crackle wheeze, crackles wheezes",
+    "rale, rales, crepitation, crepitations, das",
+    wheeze="wheeze, wheezes, wheezing, rhonchi, rhonchus, stridor, cas",
+    both="both, wheeze crackle, wheezes crackles, crackle wheeze, crackles wheezes, cas das",
 )
 _ABNORMAL = {label: "normal" if name == "normal" else "abnormal" for label, name in _SOUNDS.items()}
 _ABNORMAL |= _table(abnormal="abnormal, adventitious, squawk, pleural rub")
@@ -51,10 +53,10 @@ _CHRONIC = _table(
 )
 
 TASKS = {
-    "disease": Segmenting(False, 3.0, math.inf, 1.0, {}, closed=False),
-    "chronic": Segmenting(False, 3.0, math.inf, 1.0, _CHRONIC, closed=True),
-    "cycle": Segmenting(True, SHORTEST_SECONDS, 2.0, 0.5, _SOUNDS, closed=False),
-    "abnormal": Segmenting(True, SHORTEST_SECONDS, 2.0, 0.5, _ABNORMAL, closed=True),
+    "disease": Segmenting(False, 3.0, 1.0, {}, closed=False),
+    "chronic": Segmenting(False, 3.0, 1.0, _CHRONIC, closed=True),
+    "cycle": Segmenting(True, SHORTEST_SECONDS, 0.5, _SOUNDS, closed=False),
+    "abnormal": Segmenting(True, SHORTEST_SECONDS, 0.5, _ABNORMAL, closed=True),
 }
 
 
@@ -97,31 +99,53 @@ def cut(
     return pieces
 
 
-def seconds_shown(duration: float, task: Segmenting, seconds: int) -> int:
-    """How many seconds the picture of a segment spans: the task's window, or enough to hold it.
-
-    Most breaths are short, and their crackles would blur in a picture of six seconds.
-
-    >>> [seconds_shown(length, TASKS["cycle"], 6) for length in (0.4, 2, 2.7, 6)]
-    [2, 2, 3, 6]
-    """
-    return int(min(seconds, max(task.window, math.ceil(duration - 0.01))))
-
-
-def slide(duration: float, task: Segmenting, seconds: float) -> list[Span]:
-    """Windows of equal length over a whole recording.
+def slide(duration: float, seconds: float, step: float) -> list[Span]:
+    """Windows of so many seconds over a whole recording, `step` of their length apart.
 
     What is left at the end gets a window that ends with the recording, unless it is under a tenth
     of one. A recording shorter than a window is one segment.
 
-    >>> [span[:2] for span in slide(14, TASKS["disease"], 6)]
+    >>> [span[:2] for span in slide(14, 6, 1.0)]
     [(0.0, 6.0), (6.0, 12.0), (8, 14)]
     """
-    if duration < SHORTEST_SECONDS:
-        return []
-    window = min(task.window, seconds, duration)
-    step, last = task.step * window, duration - window
-    starts = [step * number for number in range(int(last / step) + 1)]
-    if last - starts[-1] >= window / 10:
+    if duration <= seconds:
+        return [Span(0.0, duration)]
+    last = duration - seconds
+    starts = [step * seconds * number for number in range(int(last / (step * seconds)) + 1)]
+    if last - starts[-1] >= seconds / 10:
         starts.append(last)
-    return [Span(start, start + window) for start in starts]
+    return [Span(start, start + seconds) for start in starts]
+
+
+def label_windows(
+    windows: Sequence[Span], events: Sequence[Span], *, doubtful: bool
+) -> list[tuple[Span, bool]]:
+    """Each window with the class of the events that cover it, and whether that class is unsure.
+
+    The events' labels are classes, or None. A window that no adventitious event covers is normal,
+    pauses too. That is unsure if it touches such an event or one without a class, or if no normal
+    event covers it and the unmarked sound is `doubtful`.
+
+    >>> found = label_windows(slide(2, 1, 0.5), [Span(0.8, 1.4, "wheeze")], doubtful=False)
+    >>> [(window.label, unsure) for window, unsure in found]
+    [('normal', True), ('wheeze', False), ('wheeze', False)]
+    """
+    starts, ends = [window.start for window in windows], [window.end for window in windows]
+    covers: list[dict[str | None, float]] = [{} for _ in windows]
+    for start, end, label in events:
+        for index in range(
+            bisect_right(ends, start), bisect_left(starts, end) if end > start else 0
+        ):
+            shared = min(end, ends[index]) - max(start, starts[index])
+            cover = round(shared / min(end - start, ends[index] - starts[index]), 6)
+            covers[index][label] = max(cover, covers[index].get(label, 0))
+    labelled = []
+    for window, by_class in zip(windows, covers, strict=True):
+        judged = by_class.pop(NORMAL, 0) >= COVERED or not doubtful
+        heard = {label: cover for label, cover in by_class.items() if label and cover >= COVERED}
+        label = max(heard, key=heard.__getitem__, default=NORMAL)
+        label = "both" if heard.keys() >= {"crackle", "wheeze"} else label
+        labelled.append(
+            (window._replace(label=label), not heard and (bool(by_class) or not judged))
+        )
+    return labelled

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from medclf.core.compiled import kernel
-from medclf.sound.conditioning import BAND, SAMPLE_RATE, Band, Signal
-from medclf.sound.wavelets import MORSE, NEGLIGIBLE, RATIOS, response
+from medclf.sound.conditioning import SAMPLE_RATE, Band, Signal
+from medclf.sound.defaults import BAND, MORSE, SECONDS
+from medclf.sound.wavelets import NEGLIGIBLE, RATIOS, response
 
 SIZE = 224
-SECONDS = 6
 RANGE_DB = 80
 LEVELS = 256
 

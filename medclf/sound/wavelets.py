@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from medclf.core.errors import UsageError
+from medclf.sound.defaults import MORSE
 
-MORSE = "morse"
 GAMMA = 3
 TIME_BANDWIDTH = 60
 # A response is taken as zero below this share of its peak (-80 dB).

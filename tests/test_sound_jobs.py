@@ -219,7 +219,10 @@ def test_sprsound_with_its_two_sides(tmp_path):
         ("401", "abnormal", "train", 4.4, "female", 3),
     ]
     assert "402_0.3_0_p2_42" in heard
-    assert drawn("in/test2022_wav", segments="events")[0]["label"].to_list() == ["crackle", "normal"]
+    assert drawn("in/test2022_wav", segments="events")[0]["label"].to_list() == [
+        "crackle",
+        "normal",
+    ]
     with pytest.raises(InputError, match="no diagnoses"):
         drawn("in", task="chronic")
 
@@ -393,7 +396,7 @@ def test_a_model_judges_a_new_recording_of_another_rate(tmp_path):
     assert verdicts["predicted"][-1] == "abnormal"
     assert pl.read_csv("predictions_by_recording.csv")["predicted"].to_list() == ["abnormal"]
     unfit = save(tmp_path, "unfit.wav", marks="1\t1\tcough\n")
-    assert len(medclf.predict(model.path, unfit).table) == 5
+    assert len(medclf.predict(model.path, unfit).table) == 11
 
 
 def test_real_sprsound_has_all_its_events(data):

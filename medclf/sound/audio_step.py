@@ -36,11 +36,10 @@ def measure_block(
 ) -> list[Made]:
     """The features of each span, as bytes. With `context`, they are measured on the whole block.
 
-    An event that reaches beyond the block's windows is measured on a longer stretch by itself, so
+    An event that reaches beyond the block is measured on a longer stretch by itself, so
     that no window's features depend on the annotations.
     """
-    reach = settings.window / 2
-    first, last = max(block[0] - reach, 0), min(block[1] + reach, excerpt.seconds)
+    first, last = block
     stretches = defaultdict(list)
     for number, (start, end) in enumerate(spans):
         stretch = (min(start, first), max(end, last)) if settings.context else (start, end)

@@ -75,7 +75,7 @@ def analyse(
     parts = [
         (planned, *part)
         for planned in plan(recordings, settings, predicting=run.predicting)
-        for part in _blocks(planned).items()
+        for part in _blocks(planned, settings.window / 2).items()
     ]
     paths, names = recordings.paths, recordings.rows["id"].to_list()
     tasks = [
@@ -128,15 +128,16 @@ def _facts(name: str, planned: Planned, cut: Cut) -> Facts:
     }
 
 
-def _blocks(planned: Planned) -> dict[Times, list[Cut]]:
-    """The blocks that hold a segment; one for a recording that is to be listed as bad."""
+def _blocks(planned: Planned, overlap: float) -> dict[Times, list[Cut]]:
+    """The blocks that hold a segment, widened by `overlap`; one for a file to be listed as bad."""
     if planned.failure:
         return {(0, 0): []}
     count, found = max(1, math.ceil(planned.seconds / BLOCK_SECONDS)), defaultdict(list)
     length = planned.seconds / count
     for cut in planned.cuts:
         number = int((cut.span.start + cut.span.end) / 2 / (length or 1))
-        found[number * length, (number + 1) * length].append(cut)
+        start, end = number * length - overlap, (number + 1) * length + overlap
+        found[max(start, 0), min(end, planned.seconds)].append(cut)
     return dict(sorted(found.items()))
 
 

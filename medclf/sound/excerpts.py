@@ -21,6 +21,7 @@ class Excerpt:
         header = read_header(path)
         self.seconds = header.seconds  # of the whole recording
         self._path, self._band, self._rate = path, band, header.rate
+        self._latest: tuple[slice | None, Signal] = None, np.zeros(0)
         context = margin(header.rate, band)
         self._first = max(0, round(start * header.rate) - context)
         stop = round(end * header.rate) + context
@@ -32,8 +33,9 @@ class Excerpt:
 
     def signal(self, start: float, end: float) -> Signal:
         """The conditioned signal; zeros for silence."""
-        keep = self._slice(start, end)
-        return condition(self._samples, self._rate, band=self._band, keep=keep)
+        if (keep := self._slice(start, end)) != self._latest[0]:
+            self._latest = keep, condition(self._samples, self._rate, band=self._band, keep=keep)
+        return self._latest[1]
 
     def around(self, middle: float, seconds: float) -> Signal:
         """So many seconds of signal with `middle` at their centre, mirrored at the file's ends."""

@@ -27,7 +27,7 @@ from medclf.sound.conditioning import SAMPLE_RATE, Band, Signal
 from medclf.sound.defaults import BAND, MORSE
 from medclf.sound.sifting import RESIDUE_SHARE
 from medclf.sound.tracks import FLOOR, Frames, Named, Values, smooth
-from medclf.sound.transform import column_power
+from medclf.sound.transform import MIN_SAMPLES, column_power
 
 MFCCS = 16
 IMFS = 5
@@ -39,6 +39,7 @@ _SPECTRAL_RATE = SAMPLE_RATE // _STRIDE
 _SHORT_FRAME, _LONG_FRAME, _FRAME_HOP = 256, 512, 64  # 35, 70 and 9 ms
 _LAG = 3  # frames over which a change is measured: 26 ms
 _COLUMN = 45  # samples at `SAMPLE_RATE`: 2 ms
+_COLUMN_SAMPLES = 3  # enough for so short a column; features without context keep those of format 1
 _CUT_COLUMNS = 4  # left out at both ends, where the cut shows as a click
 _CRACKLE_BANDS = slice(2, 10)
 _SMOOTHING_COLUMNS = (1, 3, 7, 15, 31, 63)
@@ -97,7 +98,14 @@ def _groups(
     unit = signal / scale
     coarse = unit[::_STRIDE].astype(np.float32)
     # Two neighbouring rows make a band, numbered from the lowest.
-    rows = column_power(unit, band=band, wavelet=wavelet, rows=2 * WAVELET_BANDS, hop=_COLUMN)
+    rows = column_power(
+        unit,
+        band=band,
+        wavelet=wavelet,
+        rows=2 * WAVELET_BANDS,
+        hop=_COLUMN,
+        min_samples=_COLUMN_SAMPLES if context else MIN_SAMPLES,
+    )
     bands = (rows[::2] + rows[1::2])[::-1, _CUT_COLUMNS:-_CUT_COLUMNS] / 2 + FLOOR
     columns = Frames(spans, hop=_COLUMN, length=_COLUMN, first=_CUT_COLUMNS * _COLUMN)
     yield from _cepstra(coarse, spans, band)

@@ -51,6 +51,7 @@ def column_power(
     wavelet: str = MORSE,
     rows: int = SIZE,
     hop: float = SAMPLE_RATE * SECONDS / SIZE,
+    min_samples: int = MIN_SAMPLES,
 ) -> NDArray[np.float32]:
     """The transform's squared modulus, averaged over each whole span of `hop` samples.
 
@@ -70,7 +71,7 @@ def column_power(
     spectrum = fft.rfft(np.roll(padded, -(padding // 2)))
     power = np.empty((rows, columns), np.float32)
     row = 0
-    for samples, first, gains, shift in _bank(len(padded), total, band, wavelet, rows):
+    for samples, first, gains, shift in _bank(len(padded), total, band, wavelet, rows, min_samples):
         bands = np.zeros((len(gains), total * samples), np.complex64)
         _wrap(spectrum[first : first + len(shift)] * shift, gains, bands)
         waves = fft.ifft(bands, norm="forward", overwrite_x=True)
@@ -107,7 +108,9 @@ def picture(
 
 
 @lru_cache(maxsize=128)
-def _bank(length: int, columns: int, band: Band, wavelet: str, rows: int) -> list[_Filters]:
+def _bank(
+    length: int, columns: int, band: Band, wavelet: str, rows: int, min_samples: int
+) -> list[_Filters]:
     """The filters for an FFT of `length` samples that spans `columns` columns."""
     shape = response(wavelet)
     lowest, highest = shape.span(NEGLIGIBLE)
@@ -117,7 +120,7 @@ def _bank(length: int, columns: int, band: Band, wavelet: str, rows: int) -> lis
     for row in range(0, rows, _ROWS_PER_FFT):
         group = centres[row : row + _ROWS_PER_FFT]
         needed = math.ceil(OVERSAMPLING * (upper - lower) * group[0] / columns)
-        samples = fft.next_fast_len(max(MIN_SAMPLES, needed), real=True)
+        samples = fft.next_fast_len(max(min_samples, needed), real=True)
         first = int(lowest * group[-1])
         bins = np.arange(first, min(int(highest * group[0]), length // 2) + 1)
         gains = np.interp(bins / group[:, None], RATIOS, shape.gains) * (2 / length)

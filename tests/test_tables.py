@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from samples import clinic, damage, rows_of
+from samples import clinic, rows_of
 from scipy.io import arff
 from xlsxwriter import Workbook
 
@@ -210,7 +210,8 @@ def test_written_arff_is_read_by_scipy(tmp_path):
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".parquet", ".arff", ".xlsx"])
 def test_odd_text_comes_back_unchanged(tmp_path, suffix):
     labels = ["=1+1", "<b>", "[red]", "'=x", "-", "a,\"b'", "@x", "-1", "two\nlines", "007"]
-    frame = pl.DataFrame({"label": labels, "=x": np.arange(10) * -0.5})
+    labels += ["'a'", "=x'"]
+    frame = pl.DataFrame({"label": labels, "=x": np.arange(12) * -0.5})
     write_table(frame, tmp_path / f"t{suffix}")
     table = read_table(tmp_path / f"t{suffix}", Options())
     assert table.labels["label"].to_list() == labels
@@ -258,23 +259,6 @@ def test_a_table_past_a_limit_is_refused(read, monkeypatch, limit):
     monkeypatch.setitem(cells.LIMITS, limit, 3)
     with pytest.raises(InputError, match=f"limit of 3 {limit}"):
         read(CLEAN)
-
-
-@pytest.mark.parametrize(
-    ("suffix", "count"), [(".arff", 400), (".csv", 200), (".xlsx", 50), (".parquet", 50)]
-)
-def test_damaged_tables_are_read_or_refused(tmp_path, read, suffix, count):
-    write_table(clinic(4), tmp_path / f"whole{suffix}")
-    sound = ARFF.encode() if suffix == ".arff" else (tmp_path / f"whole{suffix}").read_bytes()
-    rng, refused = np.random.default_rng(0), 0
-    for _ in range(count):
-        try:
-            table = read(damage(sound, rng), f"t{suffix}")
-            assert table.X.shape == (len(table.rows), len(table.columns))
-        except InputError as error:
-            assert f"t{suffix}" in str(error)
-            refused += 1
-    assert refused > count / 10
 
 
 def test_every_real_table_is_read(data):

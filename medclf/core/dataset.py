@@ -26,14 +26,14 @@ UNSURE = "meta_unsure"  # true where the label is a guess: judged, but neither t
 CAUTION = "meta_caution"  # the sample keeps its verdict
 UNFIT = "meta_unfit"  # it gets none, and is not trained on
 _BOOKKEEPING = (
-    "meta_digest", "meta_reduced", PATIENT_FROM, FINGERPRINT, KEY, RECORDING_LABEL, CAUTION, UNFIT,
+    "meta_digest", REDUCED, STAMP, PATIENT_FROM, FINGERPRINT, KEY, RECORDING_LABEL, CAUTION, UNFIT,
     UNSURE,
 )  # fmt: skip
 
 
 def is_bookkeeping(column: str) -> bool:
     """Whether a column serves only to tell samples and people apart."""
-    return column.startswith(_BOOKKEEPING) or column == STAMP
+    return column.startswith(_BOOKKEEPING)
 
 
 def is_audited(column: str) -> bool:

@@ -1,17 +1,23 @@
 """Data sets of SPSS, Stata and SAS, with their value labels."""
 
 import io
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 import pyreadstat
+from joblib.externals.loky import ProcessPoolExecutor
 
 from medclf.core.errors import InputError
 from medclf.core.options import Options
 from medclf.io.cells import Cells, check_size
 from medclf.io.frames import as_frame
 from medclf.io.values import MISSING_NUMBER
+
+MAX_CELLS = 50_000_000  # the library makes a Python object of each
 
 _FORMATS = {
     ".sav": ("SPSS", pyreadstat.read_sav),
@@ -21,7 +27,7 @@ _FORMATS = {
     ".sas7bdat": ("SAS", pyreadstat.read_sas7bdat),
     ".xpt": ("SAS", pyreadstat.read_xport),
 }
-_XPORT_RECORD = 80  # bytes. The format counts no rows, but a whole file ends with a whole record
+_XPORT_RECORD = 80  # bytes
 
 
 def read(raw: bytes, name: str, options: Options) -> Cells:
@@ -32,38 +38,58 @@ def read(raw: bytes, name: str, options: Options) -> Cells:
         f"{name} is cut off, damaged, or no {program} file. Export it again; if its text is in a "
         "code page that it does not name, give --encoding."
     )
-    how: dict[str, Any] = {"output_format": "polars"}
-    if options.encoding and reader is not pyreadstat.read_por:
-        how["encoding"] = options.encoding
+    how = {"encoding": options.encoding} if options.encoding and path.suffix != ".por" else {}
     try:
-        about = reader(io.BytesIO(raw), metadataonly=True, **how)[1]
-        rows, columns = about.number_rows or 0, about.number_columns
-        check_size(name, rows=rows, columns=columns)
-        frame, about = reader(io.BytesIO(raw), **how)
-        check_size(name, rows=len(frame), columns=columns)
-        labels = about.variable_value_labels
-        if program == "SAS":
-            formats = _catalogue(path, how)
-            labels = {
-                key: formats.get(f.upper().rstrip("0123456789."), {})
-                for key, f in about.original_variable_types.items()
-                if f
-            }
+        about = _apart(reader, raw, metadataonly=True, **how)[1]
+        rows, most = about.number_rows or 0, MAX_CELLS // max(about.number_columns, 1)
+        check_size(name, rows=rows, columns=about.number_columns, cells=0)
+        if rows <= most:  # some files do not count their rows
+            data, about = _apart(reader, raw, row_limit=0 if rows > 0 else most + 1, **how)
+            frame = pl.DataFrame(data, strict=False)
+            labels = (
+                _catalogued(path, about, how) if program == "SAS" else about.variable_value_labels
+            )
     except InputError:
         raise
     except Exception as error:  # the library passes on whatever damaged bytes lead to
         raise damaged from error
-    if len(frame) < rows or (reader is pyreadstat.read_xport and len(raw) % _XPORT_RECORD):
+    if rows > most or len(frame) > most:
+        raise InputError(f"{name} passes the limit of {MAX_CELLS:,} cells. Use a part, or Parquet.")
+    if len(frame) < rows or (reader is pyreadstat.read_xport and _ends_inside_a_row(raw, about)):
         raise damaged
-    return _labelled(name, as_frame(frame), labels)
+    return _labelled(name, as_frame(frame.fill_nan(None)), labels)
 
 
-def _catalogue(data: Path, how: dict[str, Any]) -> dict[str, dict[Any, str]]:
-    """SAS keeps value labels apart, by the name of their format: in NAME or formats.sas7bcat."""
+def _apart(reader: Callable[..., Any], raw: bytes, **how: Any) -> Any:
+    """Read in another process, as a damaged file can crash the library."""
+    try:
+        return _worker().submit(reader, io.BytesIO(raw), output_format="dict", **how).result()
+    except BrokenExecutor:
+        _worker.cache_clear()
+        raise
+
+
+@cache
+def _worker() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, timeout=10, env={"PYTHONFAULTHANDLER": ""})  # a crash is quiet
+
+
+def _ends_inside_a_row(raw: bytes, about: Any) -> bool:
+    """A transport file does not count its rows, but fills its last record with spaces."""
+    data = raw[raw.find(b"HEADER RECORD*******OBS") + _XPORT_RECORD :]
+    spare = len(data) % (sum(about.variable_storage_width.values()) or 1)
+    return bool(len(raw) % _XPORT_RECORD or data[len(data) - spare :].strip())
+
+
+def _catalogued(data: Path, about: Any, how: dict[str, str]) -> dict[str, dict[Any, str]]:
+    """The value labels of a SAS data set. They lie beside it, under the names of their formats."""
     for path in (data.with_suffix(".sas7bcat"), data.with_name("formats.sas7bcat")):
         if path.is_file():
-            formats = pyreadstat.read_sas7bcat(path, **how)[1].value_labels
-            return {name.upper(): labels for name, labels in formats.items()}
+            check_size(str(path), bytes=path.stat().st_size)
+            formats = _apart(pyreadstat.read_sas7bcat, path.read_bytes(), **how)[1].value_labels
+            labels = {name.upper(): values for name, values in formats.items()}
+            used = about.original_variable_types.items()  # a name, perhaps with a width
+            return {key: labels.get((f or "").upper().rstrip("0123456789."), {}) for key, f in used}
     return {}
 
 

@@ -20,10 +20,10 @@ from medclf.core.step import Samples
 from medclf.io import arff, recipes, roles
 from medclf.io.cells import STATISTICS, WORKBOOKS, Cells, Held, Source, read_cells, source_path
 from medclf.io.delimited import QUOTED
-from medclf.io.values import Reader, as_text, as_words, is_marked
+from medclf.io.missing import Marks, blanked, named_marks
+from medclf.io.values import Reader, as_text, as_words
 
 Choose = Callable[[list[str]], list[str]]
-Marks = Mapping[str, tuple[str, ...]]  # by column, what stands for a gap
 
 EXCEL_ROWS, EXCEL_COLUMNS = 1_048_575, 16_384
 # A spreadsheet runs text that starts with one of these signs, so CSV gets an apostrophe before it.
@@ -142,8 +142,8 @@ def table_of(
 ) -> Table:
     """Sort cells into describing columns, labels and predictors; paths start from `beside`."""
     ignored = [roles.require(cells, name, "--ignore") for name in options.ignore]
-    marks, general = _named_marks(cells, options.missing)
-    cells = _blanked(cells, marks)
+    marks, general = named_marks(cells, options.missing)
+    cells = blanked(cells, marks)
     everything = cells.frame
     kept = [column for column in cells.frame if not _is_among(column.name, ignored)]
     label = None if cells.label in ignored or _expects(expected, cells.label) else cells.label
@@ -178,7 +178,7 @@ def table_of(
         name: tuple(dict.fromkeys((*marks.get(name, ()), *general, *(c.missing if c else ()))))
         for name, c in wanted.items()
     }
-    found = _predictors(Reader(_blanked(cells, marks), options.decimal), wanted, marks)
+    found = _predictors(Reader(blanked(cells, marks), options.decimal), wanted, marks)
     used = {*labels, *patient, *carried, *(column.name for column, _ in found)}
     unused = [c for c in everything if c.name not in used and not roles.describes(c.name)]
     return Table(
@@ -194,27 +194,6 @@ def table_of(
         columns=tuple(column for column, _ in found),
         declared=cells.declared,
     )
-
-
-def _named_marks(cells: Cells, given: Sequence[str]) -> tuple[Marks, list[str]]:
-    """The entries of --missing: those of the form COLUMN=VALUE by column, and the others."""
-    pairs = [[part.strip() for part in entry.rsplit("=", 1)] for entry in given if "=" in entry]
-    named = [(roles.require(cells, column, "--missing"), mark) for column, mark in pairs]
-    marks = {name: tuple(mark for other, mark in named if other == name) for name, _ in named}
-    return marks, [entry for entry in given if "=" not in entry]
-
-
-def _blanked(cells: Cells, marks: Marks) -> Cells:
-    """The table without the marked values, which may be named by their labels or their codes."""
-    columns, codes = cells.frame.to_dict(), dict(cells.codes)
-    for name, texts in marks.items():
-        forms = [held for held in (columns, codes) if texts and name in held]
-        for gaps in [is_marked(held[name], texts) for held in forms]:
-            if count := columns[name].filter(gaps).count():
-                note(f"{cells.name}, column {name}: {count:,} cell(s) read as missing.")
-            for held in forms:
-                held[name] = held[name].set(gaps, None)
-    return replace(cells, frame=pl.DataFrame(columns), codes=codes)
 
 
 def _is_among(name: str, names: Container[str]) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -48,17 +48,14 @@ def as_text(cells: pl.Series) -> pl.Series:
     """Cells as text; whole numbers lose the `.0` that a spreadsheet or pandas gave them."""
     if cells.dtype.is_float() or cells.cast(pl.String).str.contains(r"^-?\d\.\d+e[+-]\d+$").all():
         cells = cells.cast(pl.Float64).fill_nan(None)
-    text = cells.cast(pl.String)
-    if text.str.contains(r"^-?\d+[.,]0+$").all():
+    if (text := cells.cast(pl.String)).str.contains(r"^-?\d+[.,]0+$").all():
         return text.str.replace(r"[.,]0+$", "")
     return text.str.normalize("NFC")
 
 
 def as_words(cells: pl.Series, source: str) -> pl.Series:
     """Nominal values: gaps are null, and `Yes` and `yes` take the commoner spelling."""
-    text = as_text(cells)
-    spelling: dict[str, str] = {}
-    changes: dict[str, str | None] = {}
+    text, spelling, changes = as_text(cells), dict[str, str](), dict[str, str | None]()
     counts = text.drop_nulls().alias("value").value_counts()
     for value in counts.sort("count", "value", descending=[True, False])["value"]:
         if value.lower() in MISSING:
@@ -68,13 +65,6 @@ def as_words(cells: pl.Series, source: str) -> pl.Series:
     if merged := [f"'{old}' as '{new}'" for old, new in changes.items() if new]:
         note(f"{source}, column {cells.name}: read {abridge(merged)}.")
     return text.replace(changes) if changes else text
-
-
-def is_marked(cells: pl.Series, marks: Sequence[str]) -> pl.Series:
-    """Which cells are one of `marks`, in any letter case, or as a number however it is written."""
-    ours, theirs = (pl.Series(t).cast(pl.String).str.to_lowercase() for t in (cells, marks))
-    a, b = (t.str.replace(",", ".").cast(pl.Float64, strict=False) for t in (ours, theirs))
-    return (ours.is_in(theirs.implode()) | a.is_in(b.implode())).fill_null(False)
 
 
 def value_key(value: str) -> str:
@@ -143,9 +133,8 @@ class Reader:
                 if len(found := self._decimals(mark, own, column)) != 1:
                     self._refuse(cells, parts["cell"].filter(unclear), _AMBIGUOUS)
                 values = parts[decimal := found.pop()].zip_with(unclear, values)
-            thousands = (
-                mark if decimal == other and parts[other].filter(marked).count() else thousands
-            )
+            if decimal == other and parts[other].filter(marked).count():
+                thousands = mark
         if limited := cells.is_in(pl.concat([below, above])["cell"].implode()).sum():
             note(f"{self.table.name}, column {cells.name}: {limited:,} read as their limit.")
         values = cells.replace_strict(parts["cell"], values, default=None, return_dtype=pl.Float64)
@@ -165,7 +154,7 @@ class Reader:
         units = [unit or self.table.units.get(cells.name) for unit in units if values.count()]
         unit, *others = _units(units) or [""]
         # A spreadsheet turns 5% into 0.05, so a bare number is never taken for a percentage.
-        if others or (None in units and "%" in (unit, column.unit)):
+        if others or (not all(units) and "%" in (unit, column.unit)):
             both = f"{unit or '%'} and {others[0] if others else 'bare numbers'}"
             raise InputError(f"{where} mixes {both}, here or with training. Use one unit.")
         agrees = len(_units([unit, column.unit])) < 2 if column.unit else unit in column.name

@@ -24,7 +24,7 @@ from medclf.io.recipes import new_record
 from medclf.io.results import TableOutput, destination, hold
 from medclf.io.tables import Table, check_format, in_order, write_table
 from medclf.learn.pipeline import Pipeline
-from medclf.study.inputs import read_for
+from medclf.study.inputs import in_code_page, read_for
 from medclf.study.models import Model, model_of
 
 Explain = Callable[[Pipeline, np.ndarray], list[pl.Series]]
@@ -47,6 +47,7 @@ def predict(
     others = [(entry, entry.Settings.take(keywords)) for entry in steps_of("predict")]
     options, place = Options.only(keywords), destination(output, "predictions.csv", source, model)
     trained = model_of(model, options)
+    options = in_code_page(trained, options)
     for entry, settings in others:  # such as mapping a scan, which gives no verdict for a sample
         if holds(source, entry.reads, options) and entry.load().takes(trained, source, settings):
             return entry.load().predict(trained, source, place, options)

@@ -18,6 +18,7 @@ from medclf.io.tables import Table, table_of
 from medclf.io.values import as_text
 from medclf.study.datasets import datasets_of
 from medclf.study.models import Model
+from medclf.study.steps import check_settings
 
 
 class FittedModel(ClassifierMixin, BaseEstimator):
@@ -107,7 +108,9 @@ class FittedModel(ClassifierMixin, BaseEstimator):
             return step.apply(
                 step.open(Held("the table", frame), settings, run.options), settings, run
             )
-        return table_of(Cells("the table", frame), Options(), expected=model.columns)
+        table = table_of(Cells("the table", frame), Options(), expected=model.columns)
+        check_settings(model.recipe, table.stamp(), table.name)
+        return table
 
     @staticmethod
     def _typed(classes: np.ndarray) -> np.ndarray:

@@ -78,3 +78,15 @@ def damage(content, rng):
         case _:
             content[at:at] = content[max(at - int(rng.integers(1, 60)), 0) : at]
     return bytes(content)
+
+
+def leg_exams(count):
+    """Synthetic exams of the legs, which have few sensors and so are quick to mine."""
+    from medclf.thermo.organ import Organ
+    from medclf.thermo.sensors import Sensors
+    from medclf.thermo.synthetic import synthetic_exams
+
+    sensors = Sensors.complete(Organ.of("legs"))
+    exams = synthetic_exams(sensors, count, seed=0)
+    names = [f"{'Skin ' * (d == 'skin')}{side[0].upper()}{at}" for d, side, at in sensors.sites]
+    return pl.DataFrame(exams.X, names, orient="row").with_columns(label=exams.ill * 1)

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import nibabel
@@ -48,6 +49,14 @@ def test_a_new_scan_comes_back_as_a_map(demo):
     assert row["lung_ml"] == pytest.approx(NEW.lungs.sum() * np.prod(NEW.spacing) / 1000, rel=0.05)
     assert (maps / row["map"]).is_file()
     assert read_grey(next(maps.glob("*_overlay.png"))).pixels.shape[1] > 1000
+
+
+def test_a_scan_from_a_very_different_scanner_gets_a_caution(demo, tmp_path):
+    assert pl.read_csv(demo / "predictions.csv")["caution"][0] is None
+    noisy = NEW.voxels + np.random.default_rng(0).normal(0, 150, NEW.voxels.shape).astype(np.int16)
+    nibabel.save(nibabel.Nifti1Image(noisy.T, scans.axial_affine(NEW.spacing)), tmp_path / "n.nii")
+    found = medclf.predict(demo / "model.medclf", tmp_path / "n.nii", output=tmp_path / "m.csv")
+    assert re.search(r"of the tiles .* \w+ is [-\d.]+, but was", found.table["caution"][0])
 
 
 def test_the_labels_lie_on_the_scans_own_grid(demo, tmp_path):

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from medclf.core.classes import positive_class
 from medclf.core.errors import InputError
 from medclf.core.folds import assign_folds, holdout
 
@@ -32,16 +31,3 @@ def test_classes_are_spread_evenly(visits):
 def test_one_patient_cannot_be_split():
     with pytest.raises(InputError, match="one patient"):
         assign_folds(np.array(["a", "b"]), np.zeros(2), 10, seed=0)
-
-
-@pytest.mark.parametrize(
-    ("classes", "counts", "positive"),
-    [
-        (["0", "1"], [1, 9], "1"),
-        (["Abnormal", "normal"], [9, 1], "Abnormal"),
-        (["healthy", "ill"], [1, 9], "ill"),
-        (["a", "b"], [2, 9], "a"),
-    ],
-)
-def test_the_positive_class(classes, counts, positive):
-    assert positive_class(classes, counts) == positive

@@ -10,18 +10,28 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from medclf.core.dataset import FINGERPRINT, KEY, PATIENT_FROM, REDUCED, STAMP, Column
+from medclf.core.dataset import (
+    CAUTION,
+    FINGERPRINT,
+    KEY,
+    PATIENT_FROM,
+    REDUCED,
+    STAMP,
+    UNFIT,
+    Column,
+)
 from medclf.core.errors import InputError, UsageError, abridge
 from medclf.core.events import note, warn
 from medclf.core.options import NO_PATIENT, Options
 from medclf.core.recipe import Recipe
 from medclf.core.stamps import difference, stamp
 from medclf.core.step import Samples
+from medclf.core.verdicts import Cautions, unseen_value
 from medclf.io import arff, recipes, roles
 from medclf.io.cells import STATISTICS, WORKBOOKS, Cells, Held, Source, read_cells, source_path
 from medclf.io.delimited import QUOTED
 from medclf.io.missing import Marks, blanked, named_marks
-from medclf.io.values import Reader, as_text, as_words
+from medclf.io.values import MISSING, Reader, as_text, as_words
 
 Choose = Callable[[list[str]], list[str]]
 
@@ -178,7 +188,10 @@ def table_of(
         name: tuple(dict.fromkeys((*marks.get(name, ()), *general, *(c.missing if c else ()))))
         for name, c in wanted.items()
     }
-    found = _predictors(Reader(blanked(cells, marks), options.decimal), wanted, marks)
+    reader = Reader(blanked(cells, marks), options.decimal)
+    found = _predictors(reader, wanted, marks)
+    if expected and (doubts := _unseen(reader.table.frame[list(wanted)], found, rows)).count():
+        rows[CAUTION] = doubts
     used = {*labels, *patient, *carried, *(column.name for column, _ in found)}
     unused = [c for c in everything if c.name not in used and not roles.describes(c.name)]
     return Table(
@@ -194,6 +207,22 @@ def table_of(
         columns=tuple(column for column, _ in found),
         declared=cells.declared,
     )
+
+
+def _unseen(
+    cells: pl.DataFrame, found: list[tuple[Column, np.ndarray]], rows: dict[str, pl.Series]
+) -> pl.Series:
+    """The rows' cautions, with one more for each nominal value that the model does not know."""
+    cautions = Cautions.in_rows(pl.DataFrame(rows).drop(UNFIT, strict=False))
+    for written, (column, codes) in zip(cells, found, strict=True):
+        if column.values and (gaps := np.flatnonzero(np.isnan(codes))).size:
+            added = Cautions.none(len(codes))
+            added.reasons[gaps] = [
+                "" if text is None or text.lower() in MISSING else unseen_value(column.name, text)
+                for text in as_text(written)[gaps]
+            ]
+            cautions = cautions.joined(added)
+    return pl.Series(cautions.reasons.tolist(), dtype=pl.String).replace("", None)
 
 
 def _is_among(name: str, names: Container[str]) -> bool:

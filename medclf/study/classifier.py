@@ -10,8 +10,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from medclf.core.classes import REST
 from medclf.core.errors import InputError
+from medclf.core.events import warn
 from medclf.core.options import Options
 from medclf.core.step import Run
+from medclf.core.verdicts import NO_VERDICT, Verdicts, call
 from medclf.io.cells import Cells, Held
 from medclf.io.frames import as_frame
 from medclf.io.tables import Table, table_of
@@ -62,25 +64,37 @@ class FittedModel(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The `(n, classes)` probabilities."""
-        pipeline = self._fitted.pipeline
-        return pipeline.predict_proba(self._rows(X))[:, self._typed(pipeline.classes_).argsort()]
+        return self._judged(X).probabilities[
+            :, self._typed(self._fitted.pipeline.classes_).argsort()
+        ]
 
     def predict(self, X: Any) -> np.ndarray:
-        """The class of each row by the model's threshold, also of one that `cautions` names."""
+        """The class of each row by the model's threshold.
+
+        scikit-learn allows no gaps, so a row that `medclf predict` leaves empty gets a warning.
+        """
         pipeline = self._fitted.pipeline
-        verdicts = np.searchsorted(pipeline.classes_, pipeline.predict(self._rows(X)))
-        return self._typed(pipeline.classes_)[verdicts]
+        found = self._judged(X)
+        if (lost := np.flatnonzero(found.called == NO_VERDICT)).size:
+            warn(
+                f"{len(lost):,} row(s) are too unlike those of training for a verdict; see "
+                f"`cautions`. Row {lost[0] + 1}: {found.cautions[lost[0]]}."
+            )
+        usual = call(found.probabilities, pipeline.threshold_, pipeline.healthy_)
+        return self._typed(pipeline.classes_)[np.where(found.called < 0, usual, found.called)]
 
     def cautions(self, X: Any) -> np.ndarray:
         """Why each row is unlike those of training; empty text where it is not."""
-        return self._fitted.pipeline.cautions(self._rows(X)).reasons
+        return self._judged(X).cautions
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy, with `y` read as the labels were in training."""
+        """The accuracy, with `y` read as the labels were in training. No verdict is a wrong one."""
         pipeline, truth = self._fitted.pipeline, as_text(as_frame(np.c_[y])[:, 0]).to_numpy()
         if self._fitted.merged:
             truth = np.where(truth == pipeline.positive_, truth, REST)
-        right = np.char.lower(pipeline.predict(self._rows(X))) == np.char.lower(truth.astype(str))
+        called = self._judged(X).called
+        right = np.char.lower(pipeline.classes_[called]) == np.char.lower(truth.astype(str))
+        right &= called != NO_VERDICT
         return float(np.average(right, weights=sample_weight))
 
     @property
@@ -95,10 +109,13 @@ class FittedModel(ClassifierMixin, BaseEstimator):
             raise InputError(f"X has {frame.width} columns, and the model {self.n_features_in_}.")
         return frame.rename(dict(zip(frame.columns, self.feature_names_in_, strict=True)))
 
-    def _rows(self, X: Any) -> np.ndarray:
-        if not self._fitted.columns:
-            return np.asarray(X["path"] if hasattr(X, "columns") else X, str).ravel()
-        return self._table(self._frame(X), self._fitted).X
+    def _judged(self, X: Any) -> Verdicts:
+        model = self._fitted
+        if not model.columns:
+            paths = np.asarray(X["path"] if hasattr(X, "columns") else X, str).ravel()
+            return model.pipeline.judge(paths)
+        table = self._table(self._frame(X), model)
+        return model.pipeline.judge(table.X, table.rows)
 
     @staticmethod
     def _table(frame: pl.DataFrame, model: Model) -> Table:

@@ -116,11 +116,6 @@ def _checked(table: Table, headers: Headers, sensors: Sensors) -> np.ndarray:
         )
     if (gapped := np.flatnonzero(np.isnan(X).any(axis=1))).size:
         note(f"{table.name}: temperatures are missing in row(s) {abridge(gapped + 1, 10)}.")
-    if (blank := np.flatnonzero(np.isnan(possible).all(axis=1))).size:
-        warn(
-            f"{table.name}: row(s) {abridge(blank + 1, 10)} have no usable temperature, so a "
-            "verdict on them says nothing."
-        )
     return possible
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from medclf.texture import cooccurrence, distribution, laws, spectrum
-from medclf.texture.levels import framed
+from medclf.texture.levels import Binning, Layout, Levels
 
 _STATISTICS = {
     "mean": "mean",
@@ -37,19 +37,23 @@ def classic(grey: np.ndarray, masks: np.ndarray, *, levels: int) -> np.ndarray:
 
     For the co-occurrence matrix alone, value v becomes level `v * levels // 256 + 1`.
     """
-    count, wide = len(grey), grey.astype(np.uint16)
-    pictures = framed(wide + 1, masks)
-    moments = distribution.distribution(
-        np.broadcast_to(np.arange(256), (count, 256)), distribution.histograms(pictures, 256)
-    )[:, [distribution.NAMES.index(name) for name in _STATISTICS.values()]]
+    count, masks = len(grey), np.broadcast_to(masks, grey.shape)
+    layout, values = Layout.of(masks), grey[masks]
+    scale = np.zeros(count), np.full(count, 256.0)
+    fine = Levels.of(layout, values, Binning.fixed_number(*scale, 256))
+    moments = distribution.distribution(np.broadcast_to(np.arange(256), (count, 256)), fine.counts)[
+        :, [distribution.NAMES.index(name) for name in _STATISTICS.values()]
+    ]
     moments[:, 2] **= 0.5
-    coarse = pictures if levels == 256 else framed((wide * levels >> 8) + 1, masks)
-    haralick = cooccurrence.cooccurrence(coarse, np.full(count, levels), with_mcc=True)
+    coarse = (
+        fine if levels == 256 else Levels.of(layout, values, Binning.fixed_number(*scale, levels))
+    )
+    haralick = cooccurrence.cooccurrence(coarse, with_mcc=True)
     return np.hstack(
         [
             moments,
             haralick[:, [cooccurrence.NAMES.index(name) for name in _HARALICK.values()]],
-            laws.laws(pictures),
+            laws.laws(fine.picture.reshape(layout.inside.shape)),
             spectrum.spectrum(grey, masks, moments[:, 0]),
         ]
     )

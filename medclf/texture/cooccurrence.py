@@ -1,7 +1,7 @@
 """Features of the grey-level co-occurrence matrix, for both Haralick's set and the IBSI's.
 
-The matrix is symmetric, at distance 1, and never walked in full: each feature follows from the
-cells that occur and from the distributions of a level, of the sum and of the difference of a pair.
+The matrix is symmetric, at distance 1. Each feature follows from the cells that occur and from the
+distributions of a level, of the sum and of the difference of a pair.
 Levels count from 1 and logarithms are base 2.
 
 Haralick, Shanmugam and Dinstein, IEEE Trans Syst Man Cybern 3:610 (1973).
@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from medclf.core.compiled import kernel
-from medclf.texture.levels import DIRECTIONS
+from medclf.texture.levels import Levels, k_log_k
 from medclf.texture.maximal_correlation import maximal_correlation
 
 # The IBSI's tags, in the order of the kernel's output, and then Haralick's 14th.
@@ -24,52 +24,62 @@ NAMES = (
 )  # fmt: skip
 MCC = NAMES.index("mcc")
 
-# k log2 k for small counts, which are nearly all counts.
-_K_LOG_K = np.arange(512) * np.log2(np.arange(512).clip(1))
 
+def cooccurrence(levels: Levels, *, with_mcc: bool = False) -> np.ndarray:
+    """The features in `NAMES`, shape (n, 25), each averaged over the directions that hold a pair.
 
-def cooccurrence(pictures: np.ndarray, tops: np.ndarray, *, with_mcc: bool) -> np.ndarray:
-    """The features in `NAMES`, shape (n, 26), each averaged over the directions that hold a pair.
-
-    `pictures` come from `framed`, and `tops` (n,) is the highest level of each one's scale. A
-    picture without a pair gives NaN. With one level, correlation and mcc are 1 and both information
-    measures 0. mcc costs more than the rest together, and is 0 unless asked for.
+    A region without a pair gives NaN. With one level, correlation and mcc are 1 and both
+    information measures 0. mcc costs more than the rest together, and is added only if asked for.
     """
-    result = np.zeros((len(pictures), len(NAMES)))
-    size = int(tops.max()) + 1
-    _measure(pictures, tops.astype(np.int64), size, with_mcc, result)
-    return result
-
-
-@kernel(error_model="numpy")
-def _k_log_k(count: int) -> float:
-    return _K_LOG_K[count] if count < len(_K_LOG_K) else count * math.log2(count)
+    layout, result = levels.layout, np.zeros((len(levels.tops), len(NAMES)))
+    size = int(levels.tops.max()) + 1
+    capacity = min(len(layout.places), size * size) + 1
+    cells = (*np.zeros((2, capacity), np.uint16), np.zeros(capacity, np.int64))
+    matrix = np.zeros((size, size), np.int32)
+    regions = levels.picture, layout.places, layout.starts, layout.steps, levels.tops
+    _measure(*regions, matrix, *cells, with_mcc or None, result)
+    return result if with_mcc else result[:, :MCC]
 
 
 @kernel(error_model="numpy")
 def _count_pairs(
     here: np.ndarray,
     there: np.ndarray,
+    places: np.ndarray,
+    top: int,
     matrix: np.ndarray,
     lows: np.ndarray,
     highs: np.ndarray,
     pairs: np.ndarray,
 ) -> int:
     """List the unordered pairs of levels that occur, and how often. `matrix` is left all zero."""
+    # Cells are always written and only sometimes kept: a branch would be mispredicted constantly.
     found = np.uint64(0)
-    for k in range(len(there)):
-        low, high = min(here[k], there[k]), max(here[k], there[k])
-        seen = matrix[low, high]
-        matrix[low, high] = seen + 1
-        # Always written and only sometimes kept: a branch here would be mispredicted constantly.
-        lows[found], highs[found] = low, high
+    if 2 * len(places) > top * top:  # there are fewer cells to look through than pairs
+        for k in places:
+            matrix[here[k], there[k]] += 1
+        for low in range(1, top + 1):
+            matrix[low, 0] = 0
+            for high in range(low, top + 1):
+                count = matrix[low, high]
+                matrix[low, high] = 0
+                count += matrix[high, low]
+                matrix[high, low] = 0
+                lows[found], highs[found], pairs[found] = low, high, count
+                found += np.uint64(count > 0)
+        return np.int64(found)  # type: ignore[return-value]
+    for k in places:
+        first, second = min(here[k], there[k]), max(here[k], there[k])
+        seen = matrix[first, second]
+        matrix[first, second] = seen + 1
+        lows[found], highs[found] = first, second
         found += np.uint64(seen == 0)
     kept = 0
-    for k in range(np.int64(found)):
-        low, high = lows[k], highs[k]
-        lows[kept], highs[kept], pairs[kept] = low, high, matrix[low, high]
-        matrix[low, high] = 0
-        kept += low > 0
+    for cell in range(np.int64(found)):
+        first, second = lows[cell], highs[cell]
+        lows[kept], highs[kept], pairs[kept] = first, second, matrix[first, second]
+        matrix[first, second] = 0
+        kept += first > 0
     return kept
 
 
@@ -93,18 +103,18 @@ def _add_features(
         cell, cells = (2 * count, 1) if low == high else (count, 2)
         largest = max(largest, cell)
         squares += cells * cell * cell
-        joint_entropy += cells * _k_log_k(cell)
+        joint_entropy += cells * k_log_k(cell)
     share = 1.0 / total
-    joint_entropy = (_k_log_k(2 * total) - joint_entropy) * share / 2
+    joint_entropy = (k_log_k(2 * total) - joint_entropy) * share / 2
 
-    marginal_entropy, sum_mean = _k_log_k(2 * total), 0.0
+    marginal_entropy, sum_mean = k_log_k(2 * total), 0.0
     for level in range(top + 1):
-        marginal_entropy -= _k_log_k(marginal[level])
+        marginal_entropy -= k_log_k(marginal[level])
         sum_mean += level * marginal[level]
     marginal_entropy *= share / 2
     sum_mean /= total
 
-    sum_entropy = difference_entropy = _k_log_k(total)
+    sum_entropy = difference_entropy = k_log_k(total)
     sum_variance = shade = prominence = 0.0
     for k in range(len(sums)):
         deviation = k - sum_mean
@@ -112,7 +122,7 @@ def _add_features(
         sum_variance += weighted
         shade += weighted * deviation
         prominence += weighted * deviation * deviation
-        sum_entropy -= _k_log_k(sums[k])
+        sum_entropy -= k_log_k(sums[k])
 
     difference_mean = contrast = 0.0
     for k in range(top):
@@ -120,7 +130,7 @@ def _add_features(
             p = differences[k] / total
             difference_mean += p * k
             contrast += p * k * k
-            difference_entropy -= _k_log_k(differences[k])
+            difference_entropy -= k_log_k(differences[k])
             out[13] += p / (1 + k)
             out[14] += p * top / (top + k)
             out[15] += p / (1 + k * k)
@@ -153,25 +163,27 @@ def _add_features(
 
 @kernel(error_model="numpy")
 def _measure(
-    pictures: np.ndarray, tops: np.ndarray, size: int, with_mcc: bool, result: np.ndarray
+    picture: np.ndarray,
+    places: np.ndarray,
+    starts: np.ndarray,
+    steps: np.ndarray,
+    tops: np.ndarray,
+    matrix: np.ndarray,
+    lows: np.ndarray,
+    highs: np.ndarray,
+    pairs: np.ndarray,
+    with_mcc: bool | None,
+    result: np.ndarray,
 ) -> None:
-    count, height, width = pictures.shape
-    matrix = np.zeros((size, size), np.int32)
-    capacity = min(height * width, size * size) + 1
-    lows, highs = np.zeros(capacity, np.uint16), np.zeros(capacity, np.uint16)
-    pairs = np.zeros(capacity, np.int64)
-    for n in range(count):
-        picture, out = pictures[n].reshape(height * width), result[n]
-        used = 0
-        for down, right in DIRECTIONS:
-            cells = _count_pairs(
-                picture, picture[down * width + right :], matrix, lows, highs, pairs
-            )
+    for n in range(len(result)):
+        own, out, used = places[starts[n] : starts[n + 1]], result[n], 0
+        for step in steps:
+            cells = _count_pairs(picture, picture[step:], own, tops[n], matrix, lows, highs, pairs)
             if cells > 0:
                 used += 1
                 marginal = np.zeros(tops[n] + 1, np.int64)
                 _add_features(lows, highs, pairs[:cells], marginal, out)
-                if with_mcc:
+                if with_mcc is not None:  # given None, numba does not compile this
                     out[MCC] += maximal_correlation(lows, highs, pairs[:cells], marginal)
         for k in range(len(out)):
             out[k] /= used

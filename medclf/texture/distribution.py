@@ -5,11 +5,17 @@ import math
 import numpy as np
 
 from medclf.core.compiled import kernel
+from medclf.texture.levels import k_log_k
 
 # The IBSI's tags, in the order of the kernel's output.
 NAMES = (
     "mean", "var", "skew", "kurt", "median", "min", "p10", "p90", "max", "iqr", "range", "mad",
     "rmad", "medad", "cov", "qcod", "energy", "rms",
+)  # fmt: skip
+_SHARED = NAMES.index("energy")
+HISTOGRAM_NAMES = (
+    *NAMES[:_SHARED],
+    "mode", "entropy", "uniformity", "max_grad", "max_grad_g", "min_grad", "min_grad_g",
 )  # fmt: skip
 
 
@@ -20,12 +26,12 @@ def distribution(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     linearly. Skewness and kurtosis are 0 for a constant, as is a ratio whose divisor is 0.
     """
     result = np.zeros((len(counts), len(NAMES)))
-    _describe(np.array(values, np.float64, order="C"), counts.astype(np.int64), result)
+    _describe(np.require(values, np.float64, "CW"), np.require(counts, np.int64, "CW"), result)
     return result
 
 
 def histograms(pictures: np.ndarray, top: int) -> np.ndarray:
-    """How often each level from 1 to `top` occurs in each `framed` picture: shape (n, top)."""
+    """How often each number from 1 to `top` occurs in each picture: shape (n, top)."""
     counts = np.zeros((len(pictures), top + 1), np.int64)
     _count_levels(pictures.reshape(len(pictures), -1), counts)
     return counts[:, 1:]
@@ -36,6 +42,41 @@ def _count_levels(pictures: np.ndarray, counts: np.ndarray) -> None:
     for n in range(len(pictures)):
         for k in range(pictures.shape[1]):
             counts[n, pictures[n, k]] += 1
+
+
+def histogram_family(counts: np.ndarray, tops: np.ndarray) -> np.ndarray:
+    """`HISTOGRAM_NAMES`, shape (n, 23), of the `counts` of the levels from 1 to each of `tops`."""
+    result, levels = np.empty((len(counts), len(HISTOGRAM_NAMES))), np.empty(counts.shape)
+    levels[:] = np.arange(1, counts.shape[1] + 1)
+    result[:, :_SHARED] = distribution(levels, counts)[:, :_SHARED]
+    _add_shape(counts, tops, result)
+    return result
+
+
+@kernel(error_model="numpy")
+def _add_shape(all_counts: np.ndarray, tops: np.ndarray, result: np.ndarray) -> None:
+    for n in range(len(result)):
+        counts, mean, out = all_counts[n], result[n, 0] - 1, result[n, _SHARED:]
+        total = mode = 0
+        information = squares = 0.0
+        out[3], out[5] = -math.inf, math.inf
+        for k in range(tops[n]):
+            total += counts[k]
+            information += k_log_k(counts[k])
+            squares += counts[k] * counts[k]
+            # Of several modes the one nearest the mean counts, and of two such the lower.
+            is_nearer = abs(k - mean) < abs(mode - mean)
+            if counts[k] + is_nearer > counts[mode]:
+                mode = k
+            # Central differences, one-sided at both ends.
+            above, below = min(k + 1, tops[n] - 1), max(k - 1, 0)
+            gradient = (counts[above] - counts[below]) / max(above - below, 1)
+            if gradient > out[3]:
+                out[3], out[4] = gradient, k + 1
+            if gradient < out[5]:
+                out[5], out[6] = gradient, k + 1
+        out[0], out[1] = mode + 1, (k_log_k(total) - information) / total
+        out[2] = squares / total / total
 
 
 @kernel(error_model="numpy")

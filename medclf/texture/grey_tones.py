@@ -1,4 +1,4 @@
-"""The neighbourhood grey-tone difference family: each pixel against the mean of its neighbours.
+"""The neighbourhood grey-tone difference family: each voxel against the mean of its neighbours.
 
 Amadasun and King, IEEE Trans Syst Man Cybern 19:1264 (1989), as the IBSI defines it.
 """
@@ -8,19 +8,23 @@ import math
 import numpy as np
 
 from medclf.core.compiled import kernel
+from medclf.texture.levels import Levels
 
 NAMES = ("coarseness", "contrast", "busyness", "complexity", "strength")
 FLAT_COARSENESS = 1e6  # where the formula divides by 0
+_COUNT_BIT = 20  # a sum of 27 levels stays below it, so one addition both sums and counts
 
 
-def grey_tones(pictures: np.ndarray, tops: np.ndarray) -> np.ndarray:
-    """The features in `NAMES`, shape (n, 5), of `framed` pictures with levels up to `tops`.
+def grey_tones(levels: Levels) -> np.ndarray:
+    """The features in `NAMES`, shape (n, 5).
 
-    A pixel counts if one of its 8 neighbours lies in the region; NaN if none does. A flat region
-    has coarseness 1e6 and 0 for the rest.
+    A voxel counts if one of its 8 or 26 neighbours lies in the region; NaN if none does. A flat
+    region has coarseness 1e6 and 0 for the rest.
     """
-    result = np.zeros((len(pictures), len(NAMES)))
-    _measure(pictures.reshape(len(pictures), -1), pictures.shape[2], tops.astype(np.int64), result)
+    layout, result = levels.layout, np.zeros((len(levels.tops), len(NAMES)))
+    sums, spare = np.empty((2, len(levels.picture)), np.uint32)
+    regions = levels.picture, layout.places, layout.starts, layout.strides, levels.tops
+    _measure(*regions, sums, spare, result)
     return result
 
 
@@ -57,21 +61,31 @@ def _features(counts: np.ndarray, differences: np.ndarray, out: np.ndarray) -> N
 
 
 @kernel(error_model="numpy")
-def _measure(pictures: np.ndarray, width: int, tops: np.ndarray, result: np.ndarray) -> None:
-    size = pictures.shape[1] - 2 * width - 2
-    sums, neighbours = np.zeros(size, np.uint16), np.zeros(size, np.uint16)
-    for n in range(len(pictures)):
-        for k in range(size):
-            sums[k] = neighbours[k] = 0
-        for start in (0, 1, 2, width, width + 2, 2 * width, 2 * width + 1, 2 * width + 2):
-            beside = pictures[n, start:]
-            for k in range(size):
-                sums[k] += beside[k]
-                neighbours[k] += beside[k] > 0
-        centre = pictures[n, width + 1 :]
+def _measure(
+    picture: np.ndarray,
+    places: np.ndarray,
+    starts: np.ndarray,
+    strides: np.ndarray,
+    tops: np.ndarray,
+    sums: np.ndarray,
+    spare: np.ndarray,
+    result: np.ndarray,
+) -> None:
+    for k in range(len(picture)):
+        sums[k] = picture[k] + (np.uint32(picture[k] > 0) << _COUNT_BIT)
+    reach = 0  # sums[k] is that of the block round voxel k + reach
+    for stride in strides:
+        reach += stride
+        second, third = sums[stride:], sums[2 * stride :]
+        for k in range(len(picture) - 2 * reach):
+            spare[k] = sums[k] + second[k] + third[k]
+        sums, spare = spare, sums
+    for n in range(len(result)):
         counts, differences = np.zeros(tops[n] + 1, np.int64), np.zeros(tops[n] + 1)
-        for k in range(size):
-            if centre[k] > 0 and neighbours[k] > 0:
-                counts[centre[k]] += 1
-                differences[centre[k]] += abs(centre[k] - sums[k] / neighbours[k])
+        for place in places[starts[n] : starts[n + 1]]:
+            level, block = picture[place], np.int64(sums[place - np.uint64(reach)])
+            voxels, total = block >> _COUNT_BIT, block & ((1 << _COUNT_BIT) - 1)
+            if voxels > 1:
+                counts[level] += 1
+                differences[level] += abs(level * voxels - total) / (voxels - 1)
         _features(counts, differences, result[n])

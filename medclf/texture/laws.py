@@ -13,9 +13,9 @@ NAMES = ("laws_wave", "laws_wave_ri", "laws_ripple", "laws_ripple_ri", "laws_lev
 def laws(pictures: np.ndarray) -> np.ndarray:
     """The energies in `NAMES`, shape (n, 5), in grey values, over the places where 5x5 fits.
 
-    `pictures` come from `framed`, with level = grey value + 1. Wave and ripple take L5 down the
-    columns and W5 or R5 along the rows; `_ri` is the mean of that and its transpose. NaN where no
-    5x5 square lies inside the region.
+    `pictures` are framed as in `Levels`, with level = grey value + 1. Wave and ripple take L5 down
+    the columns and W5 or R5 along the rows; `_ri` is the mean of that and its transpose. NaN where
+    no 5x5 square lies inside the region.
     """
     result = np.zeros((len(pictures), len(NAMES)))
     _measure(pictures.reshape(len(pictures), -1), pictures.shape[2], result)

@@ -13,6 +13,19 @@ MAX_BINS = 4096
 _IBSI = ("ibsi",)
 
 
+def check_levels(bins: object, width: object, resegment: tuple[float, float] | None) -> None:
+    """Refuse a discretisation that makes no sense."""
+    check_count("--bins", bins, 2, MAX_BINS)
+    if resegment and resegment[0] >= resegment[1]:
+        raise UsageError("--resegment needs LOW below HIGH, as in --resegment=-500,400.")
+    if width is None:
+        return
+    if not (isinstance(width, int | float) and 0 < width < math.inf):
+        raise UsageError(f"--bin-width is {width}; give a number above 0.")
+    if bins is not None:
+        raise UsageError("--bins and --bin-width each fix the grey levels; give only one.")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings(StepSettings):
     """Checked on construction, as the compiled loops trust these numbers."""
@@ -38,15 +51,7 @@ class Settings(StepSettings):
         for unit in filter(None, (self.unit, self.window_unit)):
             one_of("The unit", unit, get_args(Unit))
         check_count("--levels", self.levels, 2, 256)
-        check_count("--bins", self.bins, 2, MAX_BINS)
-        if self.resegment and self.resegment[0] >= self.resegment[1]:
-            raise UsageError("--resegment needs LOW below HIGH, as in --resegment=-500,400.")
-        if self.bin_width is None:
-            return
-        if not (isinstance(self.bin_width, int | float) and 0 < self.bin_width < math.inf):
-            raise UsageError(f"--bin-width is {self.bin_width}; give a number above 0.")
-        if self.bins is not None:
-            raise UsageError("--bins and --bin-width each fix the grey levels; give only one.")
+        check_levels(self.bins, self.bin_width, self.resegment)
 
     def traits(self) -> Traits:
         """Patches of grey pictures may have been cut from scans."""

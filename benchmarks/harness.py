@@ -1,5 +1,7 @@
 """What the speed benchmarks share: timing, the data folder, and a row of the table."""
 
+from __future__ import annotations
+
 import os
 import subprocess
 import sys
@@ -52,6 +54,16 @@ def best_time(function, repeats=3):
         function()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def best_and_cpu_time(function, repeats=3):
+    """The least wall time and the least CPU time of `function()`, in seconds."""
+    times = []
+    for _ in range(repeats):
+        wall, cpu = time.perf_counter(), time.process_time()
+        function()
+        times.append((time.perf_counter() - wall, time.process_time() - cpu))
+    return tuple(map(min, zip(*times)))  # noqa: B905, as a peer runs on Python 3.9
 
 
 def time_and_peak(*arguments, folder=None):

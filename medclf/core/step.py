@@ -33,6 +33,7 @@ class Run:
     options: Options
     work: Path  # where finished work is kept
     folder: Path = Path()  # where a step that makes files writes them
+    companions: dict[str, Path] = field(default_factory=dict)  # where it writes each of those
     predicting: bool = False  # every input is to get a result, fit for training or not
     digests: list[str] = field(default_factory=list)  # of the first file of each task
     content: str = ""  # one hash of all that the batches have read
@@ -66,6 +67,10 @@ class Step(Generic[S, Opened]):
     def apply(self, samples: Opened, settings: S, run: Run) -> Samples:
         """Rows with features; or rows with the `path` of each file written under `run.folder`."""
         raise NotImplementedError
+
+    def companions(self, settings: S) -> tuple[str, ...]:
+        """The endings of the files that `apply` writes beside the output, in place of its own."""
+        return ()
 
     def takes(self, source: Any, settings: S) -> bool:
         """Whether files of the step's medium are for it, where the next step reads them too."""

@@ -116,6 +116,14 @@ class Grid:
         return slices, rows, columns
 
     @property
+    def exact_spacing(self) -> tuple[float, float, float] | None:
+        """`spacing` to the seven digits that a header holds, for measuring volumes."""
+        if self.affine is None:
+            return None
+        slices, rows, columns = (float(f"{self.steps[axis]:.7g}") for axis in self._orientation[0])
+        return slices, rows, columns
+
+    @property
     def aspect(self) -> float:
         """A pixel's height over its width."""
         return self.spacing[1] / self.spacing[2] if self.spacing else 1.0

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Mapping
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
@@ -36,6 +37,9 @@ def text_hash(texts: Iterable[str]) -> str:
     return hashlib.sha256("\0".join(texts).encode(errors="replace")).hexdigest()[:32]
 
 
+_version_of = cache(metadata.version)  # each call parses the whole of a package's metadata
+
+
 def new_record(
     command: str, settings: Json, options: Options, source: Input, files: Mapping[str, Path] = {}
 ) -> Record:
@@ -43,7 +47,7 @@ def new_record(
     inputs = {"input": source._replace(path=source.path and source.path.absolute())}
     for role, path in (options.files() | dict(files)).items():
         inputs[role] = Input(path.absolute(), file_hash(path) if path.is_file() else None)
-    used = {name: metadata.version(name) for key, name in LIBRARIES.items() if key in sys.modules}
+    used = {name: _version_of(name) for key, name in LIBRARIES.items() if key in sys.modules}
     return Record(
         command=command,
         settings=as_json(settings),

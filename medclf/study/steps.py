@@ -1,6 +1,7 @@
 """Running steps: one as a command, or those of a model's recipe again on new samples."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -43,12 +44,16 @@ def run_step(
     place, step = destination(output, usual, source), entry.load()
     if is_table:
         check_format(place)
-    with (FileOutput if is_table else FolderOutput)(
-        place, force=options.force, inputs=inputs
-    ) as out:
+    kind = FileOutput if is_table else FolderOutput
+    with kind(place, force=options.force, inputs=inputs) as out, ExitStack() as stack:
+        companions = {
+            ending: stack.enter_context(out.beside(place.stem + ending, FileOutput))
+            for ending in step.companions(settings)
+        }
         samples = step.open(source, settings, options)
         out.protect(samples.rows.get_column("path", default=()))
         settings, run = step.freeze(samples, settings, options), Run(options, out.work, out.staged)
+        run.companions = {ending: file.staged for ending, file in companions.items()}
         rows = in_order(step.apply(samples, settings, run).rows)
         if is_table:
             made = stamp([*samples.recipe.stages, Stage(entry, settings)])
@@ -67,6 +72,9 @@ def run_step(
             hidden = {role: Input(None, file.hash) for role, file in record.inputs.items()}
             record = replace(record, inputs=hidden)
         recipe = out.commit(samples.recipe.then(record))
+        for file in companions.values():
+            file.commit(recipe)
+            note(f"See also {file.path}.")
     return TableOutput(place, recipe, rows) if is_table else Output(place, recipe)
 
 

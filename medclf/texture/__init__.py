@@ -1,4 +1,4 @@
-"""Texture features of grey images and of their masked regions."""
+"""Texture features of grey images and of masked regions in two or three dimensions."""
 
 from medclf.core.catalog import Entry, StepEntry
 from medclf.core.media import IMAGES
@@ -10,11 +10,18 @@ STEPS = {
         "features",
         IMAGES,
         sets=("classic", "lung", "ibsi"),
-    )
+    ),
+    "radiomics": StepEntry(
+        "medclf.texture.radiomics.step:Radiomics",
+        "medclf.texture.radiomics.settings:Settings",
+        "features",
+        IMAGES,
+        sets=("radiomics",),
+    ),
 }
 DEMOS = {
     "patterns": Entry(
         "medclf.texture.demo",
         "synthetic CT patterns: texture features and a support vector machine",
-    )
+    ),
 }

@@ -1,0 +1,1 @@
+"""The IBSI's features of regions in three dimensions: `features --set radiomics`."""

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 from PIL import Image
-from samples import damage, roi
+from pydicom import dcmread, uid
+from samples import clinic, damage, roi, saved
 from skimage.measure import points_in_poly
 from volumes import (
     LABELS,
@@ -23,11 +24,12 @@ from volumes import (
 import medclf
 from medclf.core.errors import InputError
 from medclf.core.options import Options
-from medclf.io import dicom_masks, volumes
+from medclf.io import dicom, dicom_masks, volumes
 from medclf.io.image_sets import open_images
 from medclf.io.masks import WHOLE, label_planes, read_regions
 from medclf.io.scan_tasks import read_masked
 from medclf.io.scans import read_scan
+from medclf.io.tables import read_table
 
 MEANS = [VOLUME[number == LABELS].mean() for number in NAMES]
 WRITERS = {
@@ -116,6 +118,24 @@ def test_slicer_segments_keep_their_names_and_may_overlap(tmp_path):
 def test_a_mask_that_does_not_fit_is_refused(tmp_path, write, message):
     with pytest.raises(InputError, match=message):
         regions_of(series(tmp_path / "ct"), write(tmp_path))
+
+
+def test_a_deflated_mask_is_read_within_a_limit(tmp_path, monkeypatch):
+    dataset, scan = dcmread(segmentation(tmp_path / "m.dcm")), volume(tmp_path / "a.nii")
+    dataset.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
+    dataset.save_as("m.dcm")
+    found, regions = regions_of(scan, tmp_path / "m.dcm")
+    assert np.array_equal(painted(regions, found.grid), LABELS)
+    monkeypatch.setattr(dicom, "MAX_INFLATED_BYTES", 500)
+    with pytest.raises(InputError, match="over the limit"):
+        regions_of(scan, tmp_path / "m.dcm")
+
+
+def test_pyradiomics_bookkeeping_never_predicts(tmp_path):
+    frame = clinic().select("label", "marker", Mask="sex", diagnostics_done="noise")
+    frame = frame.with_columns(pl.col("marker").abs().alias("diagnostics_Mask-original_VoxelNum"))
+    found = read_table(saved(frame, tmp_path / "a.csv"), Options())
+    assert [column.name for column in found.columns] == ["marker", "diagnostics_done"]
 
 
 def test_outlines_are_filled_as_scikit_image_fills_them():

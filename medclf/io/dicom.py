@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pydicom
+from isal import igzip_lib
 from numpy.typing import NDArray
 from pydicom import uid
 from pydicom.dataset import Dataset
@@ -16,6 +17,8 @@ from medclf.io.dicom_codecs import decoder_for
 from medclf.io.pixels import check_size
 from medclf.io.units import narrowed
 
+MAX_INFLATED_BYTES = 2**29
+
 # A picture that was captured or converted may be of any modality; its values must tell.
 _ANY_MODALITY = ("", "OT", "SC")
 _NO_ATTENUATION = frozenset(
@@ -26,12 +29,29 @@ _TISSUE = (-900, 1024)  # HU
 
 def open_dicom(path: Path, *, pixels: bool = True) -> Dataset:
     """Parse a file, with or without the standard's preamble. Call it inside `reading`."""
-    dataset = pydicom.dcmread(path, stop_before_pixels=not pixels, force=True)
+    with path.open("rb") as file:
+        if uid.DeflatedExplicitVRLittleEndian.encode() in (head := file.peek(1024)[:1024]):
+            _check_inflated(path, head)
+        dataset = pydicom.dcmread(file, stop_before_pixels=not pixels, force=True)
     if "TransferSyntaxUID" not in dataset.file_meta:
         implicit, little = dataset.original_encoding
         explicit = uid.ExplicitVRLittleEndian if little else uid.ExplicitVRBigEndian
         dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else explicit
     return dataset
+
+
+def _check_inflated(path: Path, head: bytes) -> None:
+    """pydicom inflates a deflated file whole, so its size is found out first."""
+    stream, size = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_DEFLATE), 0
+    with path.open("rb") as file:
+        file.seek(144 + int.from_bytes(head[140:144], "little"))  # past the file's meta group
+        while not stream.eof and (not stream.needs_input or file.peek(1)):
+            size += len(stream.decompress(file.read(2**16) if stream.needs_input else b"", 2**22))
+            if size > MAX_INFLATED_BYTES:
+                raise InputError(
+                    f"{path}: inflates to over the limit of {MAX_INFLATED_BYTES:,} bytes. Export "
+                    "it without deflating."
+                )
 
 
 def frame_count(dataset: Dataset) -> int:

@@ -14,11 +14,14 @@ from medclf.core.errors import InputError
 from medclf.io.dicom import frame_count, frame_value, open_dicom, stored_pixels
 from medclf.io.grid import TOLERANCE, Grid, plane_affine
 from medclf.io.masks import Piece, labelled, lattice_of, placed, tight_box
-from medclf.io.pixels import MAX_PIXELS, MAX_VOXELS, reading
+from medclf.io.pixels import MAX_PIXELS, Unreadable, reading
 
 MAX_FILE_BYTES = 2**30
 MAX_FRAMES = 20_000
+MAX_WORK = 5_000_000_000  # pixels that are unpacked or filled for one file
 MAX_CROSSINGS = 5_000_000  # of a structure's outlines with the rows of one slice
+_CROSSING_COST = 50  # in pixels
+_TOO_INTRICATE = "its outlines are over the limit of length. Export fewer or simpler structures."
 
 
 class Drawn(NamedTuple):
@@ -76,10 +79,11 @@ def _opened(path: Path, *, pixels: bool) -> Dataset:
 def _segments(path: Path, dataset: Dataset, grid: Grid, image: Path | str) -> Iterator[Piece]:
     """A frame holds one slice of one segment or, in a label map, of all."""
     count, kind = frame_count(dataset), dataset.SegmentationType
-    if count > MAX_FRAMES or dataset.Rows * dataset.Columns > MAX_PIXELS:
+    pixels = dataset.Rows * dataset.Columns
+    if count > MAX_FRAMES or pixels > MAX_PIXELS or count * pixels > MAX_WORK:
         raise InputError(
             f"{path}: {count:,} frames of {dataset.Columns}x{dataset.Rows} are over the limit of "
-            f"{MAX_FRAMES:,} frames of {MAX_PIXELS:,} pixels. Export fewer segments."
+            f"{MAX_FRAMES:,} frames, or {MAX_WORK:,} pixels in all. Export fewer segments."
         )
     names = {
         int(segment.SegmentNumber): str(segment.get("SegmentLabel") or segment.SegmentNumber)
@@ -159,8 +163,10 @@ def _structures(path: Path, dataset: Dataset, grid: Grid, image: Path | str) -> 
                 yield Piece(number, names[number], None, np.zeros((0, 0, 0), bool))
                 continue
             corner, plane = filled(polygons, sides)
-            if (work := work + plane.size) > 4 * MAX_VOXELS:
-                raise ValueError("its outlines cover too many slices")
+            heights = (np.diff(polygon[:, 1].clip(0, sides[1])) for polygon in polygons)
+            crossings = sum(np.abs(height).sum() for height in heights)
+            if (work := work + plane.size + _CROSSING_COST * crossings) > MAX_WORK:
+                raise Unreadable(_TOO_INTRICATE)
             inside = np.expand_dims(plane, axis)
             if inside.size and (box := tight_box(inside)):
                 starts = np.insert(corner, axis, at).tolist()
@@ -193,7 +199,7 @@ def filled(
     first, last = np.ceil(np.sort([starts[:, 1], ends[:, 1]], axis=0)).clip(low[1], high[1])
     counts = (last - first).astype(np.intp)
     if counts.sum() > MAX_CROSSINGS:
-        raise ValueError(f"its outlines cross the rows of a slice over {MAX_CROSSINGS:,} times")
+        raise Unreadable(_TOO_INTRICATE)
     edge = np.repeat(np.arange(len(counts)), counts)
     y = first[edge] + np.arange(len(edge)) - (np.cumsum(counts) - counts)[edge]
     (x0, y0), (x1, y1) = starts[edge].T, ends[edge].T

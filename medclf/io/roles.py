@@ -36,12 +36,21 @@ _PATIENT_NAMES = [
 _PERSONAL = re.compile(
     r"(?i)(?:.*[\W_])?(?:(?:full|first|last|sur|family|given)[\W_]*name|e-?mail|phone|ssn)|name"
 )
+_BOOKKEEPING = re.compile(
+    r"diagnostics_(?:Versions|Configuration|Image.\w+|Mask.\w+)_|general_info_"
+)
 _COUNTER_NAME = r"(?i)(?:.*[\W_])?(?:id|index|idx|row|no|nr|number|#|№)\.?|column1|unnamed.*"
 
 
 def describes(column: str) -> bool:
     """Whether a column of this name is never a predictor."""
     return column.lower() in DESCRIBING or column.lower().startswith("meta_")
+
+
+def bookkeeping(columns: Sequence[str]) -> list[str]:
+    """The columns in which PyRadiomics records its versions, settings and files."""
+    found = [name for name in columns if _BOOKKEEPING.match(name)]
+    return found and found + [name for name in ("Image", "Mask", "Reader") if name in columns]
 
 
 def meta_name(column: str) -> str:

@@ -14,7 +14,7 @@ from medclf.io.grid import Grid
 from medclf.io.pixels import Unreadable
 from medclf.io.volumes import Volume, inflating, three_axes
 
-MAX_HEADER_BYTES = 2**22
+MAX_HEADER_BYTES = 2**20
 
 _LPS = (-1.0, -1.0, 1.0)  # as right, anterior and superior
 _SPACES = {

@@ -30,6 +30,8 @@ FORMATS = {
     ".mhd": "MetaImage",
 }
 SUFFIXES = tuple(FORMATS)
+MAX_SLICES = 100_000
+MAX_LAYERS = 200
 SLAB_VOXELS = 2**21
 GZIP = b"\x1f\x8b"
 
@@ -95,6 +97,11 @@ def open_volume(path: Path) -> Iterator[Volume]:
         volume: Volume = load(_OPENERS[kind])(path, files)
         columns, rows, slices = volume.grid.extent
         check_size(path, rows, columns * volume.layers, slices)
+        if slices > MAX_SLICES or not 0 < volume.layers <= MAX_LAYERS:
+            raise Unreadable(
+                f"is over the limit of {MAX_SLICES:,} slices, or of {MAX_LAYERS} values a voxel. "
+                "Split the scan."
+            )
         yield volume
 
 

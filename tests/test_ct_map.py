@@ -72,6 +72,17 @@ def test_the_labels_lie_on_the_scans_own_grid(demo, tmp_path):
     assert (folder / "predictions.csv").is_file()
 
 
+def test_a_map_leaves_room_for_missing_slices(demo, tmp_path):
+    (tmp_path / "in").mkdir()
+    for at in (0, 1, 3):
+        dataset = scans.dicom_slice(NEW.voxels[at], at, NEW.spacing, "P1")
+        dataset.save_as(tmp_path / f"in/{at}.dcm", enforce_file_format=True)
+    medclf.predict(demo / "model.medclf", tmp_path / "in", output=tmp_path / "out", jobs=1)
+    image = volume(tmp_path / "out")
+    np.testing.assert_allclose(image.affine, scans.axial_affine(NEW.spacing), atol=1e-5)
+    assert np.asarray(image.dataobj).any(axis=(0, 1)).tolist() == [True, True, False, True]
+
+
 def test_resampling_and_the_window_are_repeated_on_the_new_scan(demo, tmp_path):
     tiles = medclf.rois(
         demo / "scans",

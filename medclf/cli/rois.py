@@ -10,7 +10,8 @@ from medclf.commands import job
 def rois(source: Input = None, *, output: str = output_flag("rois"), **options: Any) -> Any:
     """Cut CT scans into tiles of lung, with an index and a contact sheet.
 
-    INPUT is a DICOM series, a NIfTI volume, a slice image, or a folder of any of them.
+    INPUT is a DICOM series, a volume (NIfTI, NRRD, MetaImage) or a slice image; a folder of any
+    of them; or a table with the columns Image and Mask.
 
     \b
       medclf rois scans/ --mask labels/ --classes 0=normal,1=ground_glass --size 32

@@ -1,8 +1,9 @@
 """What decides a tile's pixels and place, and whether an input is mapped."""
 
 from collections import abc
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from medclf.core.errors import UsageError
 from medclf.core.settings import check_count, derived, one_of, option
@@ -31,6 +32,11 @@ _GLOSSARY = {
     "meta_column": "how far the region lies towards the patient's left",
     "meta_purity": "the share of the region that lies in its class",
 }
+
+
+def alike(sizes: abc.Sequence[float]) -> bool:
+    """Whether pixel sizes differ by no more than headers round them."""
+    return max(sizes) <= 1.01 * min(sizes)
 
 
 def _window(given: str | Window) -> Window:
@@ -104,6 +110,14 @@ class Tiling(StepSettings):
             raise UsageError(f"--purity is {self.purity}; give a share above 0 and up to 1.")
         if self.all_slices and 0 not in self.classes:
             raise UsageError("--all-slices is for the class 0. Name it: --classes 0=normal,...")
+
+    def differences(self, other: Self) -> list[str]:
+        """Tiles are of one pixel size or not, whether they were resampled to it or had it."""
+        ours, theirs = (one.spacing or one.usual_spacing for one in (self, other))
+        if not (ours and theirs):
+            return super().differences(other)
+        same = replace(other, spacing=ours if alike((ours, theirs)) else theirs)
+        return StepSettings.differences(replace(self, spacing=ours), same)
 
     def traits(self) -> Traits:
         """A scan's folder or mask is often named after the patient."""

@@ -19,8 +19,7 @@ from medclf.core.step import Run, Samples, Step
 from medclf.ct.cutting import COLUMNS, cut_scan
 from medclf.ct.figures import LUNG_COLOUR, Panel, colour_of, evenly, sheet
 from medclf.ct.recognition import scan_likeness
-from medclf.ct.settings import SPACINGS_MM, STUDY_WINDOWS, Tiling
-from medclf.ct.tiles import alike
+from medclf.ct.settings import SPACINGS_MM, STUDY_WINDOWS, Tiling, alike
 from medclf.io.batch import Result, Task, each, run_batch
 from medclf.io.cells import Source
 from medclf.io.scan_labels import Points, pair_masks, read_points

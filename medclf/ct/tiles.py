@@ -1,6 +1,5 @@
 """Square tiles from a slice: how the slice is prepared, and where tiles are pure enough."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from medclf.core.errors import InputError
 from medclf.core.window import Grey, to_8bit
 from medclf.ct.resampling import resize
-from medclf.ct.settings import Tiling
+from medclf.ct.settings import Tiling, alike
 
 MAX_RESAMPLED_SIDE = 8192
 
@@ -21,11 +20,6 @@ def pixel_size(tiling: Tiling, spacing: tuple[float, ...] | None) -> float | Non
     if tiling.spacing or not (usual and spacing):
         return tiling.spacing
     return None if alike((usual, *spacing[-2:])) else usual
-
-
-def alike(sizes: Sequence[float]) -> bool:
-    """Whether pixel sizes differ by no more than headers round them."""
-    return max(sizes) <= 1.01 * min(sizes)
 
 
 def prepared_shape(

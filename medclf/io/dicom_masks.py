@@ -151,12 +151,12 @@ def _structures(path: Path, dataset: Dataset, grid: Grid, image: Path | str) -> 
                 points = grid.file_index(_points(contour))
                 # The axis across the outline; that of the file's slices, where it may be either.
                 axis = 2 if np.ptp(points[:, 2]) < TOLERANCE else np.ptp(points, axis=0).argmin()
-                at = grid.nearest(int(axis), points[:, axis])
-                if axis == 2 and grid.uneven and np.isnan(at).all():
+                on = grid.nearest(int(axis), points[:, axis])
+                if axis == 2 and grid.uneven and np.isnan(on).all():
                     continue  # on a slice that the scan lacks
-                if np.isnan(at).any() or np.ptp(at):
+                if np.isnan(on).any() or np.ptp(on):
                     raise _between_slices(path, image, grid)
-                outlines[int(axis), int(at[0])].append(np.delete(points, axis, 1))
+                outlines[int(axis), int(on[0])].append(np.delete(points, axis, 1))
         for (axis, at), polygons in outlines.items():
             sides = [side for own, side in enumerate(grid.extent) if own != axis]
             if not 0 <= at < grid.extent[axis]:

@@ -86,7 +86,7 @@ class Grid:
         axes, signs = self._orientation
         return voxels[:: signs[0], :: signs[1], :: signs[2]].transpose(np.argsort(axes))
 
-    def index_to_axial(self, index: Floats) -> Floats:
+    def index_to_axial(self, index: NDArray[Any]) -> Floats:
         """(n, 3) voxel indices in file order as slice, row and column."""
         axes, signs = self._orientation
         return np.where(
@@ -152,7 +152,7 @@ class Grid:
     @cached_property
     def _inverse(self) -> Floats:
         assert self.affine is not None
-        return np.linalg.inv(self.affine)
+        return np.linalg.inv(self.affine).astype(float)
 
     def nearest(self, axis: int, steps: Floats) -> Floats:
         """The voxel at so many steps along a file's axis: NaN between two; any past the ends."""

@@ -191,23 +191,28 @@ def _in_8_bits(path: Path, window: Window | None) -> NDArray[np.uint8]:
     return np.rint(colours * (255 / top)).astype(np.uint8)
 
 
-def encode_patch(pixels: NDArray[Any]) -> tuple[str, bytes]:
-    """The suffix and bytes of a file that `read_grey` reads back with the same unit."""
+def encode_patch(pixels: NDArray[Any], *, in_hu: bool = True) -> tuple[str, bytes]:
+    """The suffix and bytes of a file that `read_grey` reads back with the same unit.
+
+    With `in_hu`, the file says that signed and float pixels are Hounsfield units.
+    """
     if pixels.dtype == np.uint8:
         import imagecodecs
 
         return ".png", bytes(imagecodecs.png_encode(np.ascontiguousarray(pixels), level=1))
-    return ".tif", _tiff_header(pixels.shape, pixels.dtype) + pixels.tobytes()
+    return ".tif", _tiff_header(pixels.shape, pixels.dtype, in_hu) + pixels.tobytes()
 
 
 @lru_cache(maxsize=8)
-def _tiff_header(shape: tuple[int, ...], dtype: np.dtype[Any]) -> bytes:
+def _tiff_header(shape: tuple[int, ...], dtype: np.dtype[Any], in_hu: bool) -> bytes:
     """All of an uncompressed TIFF but its pixels, which come last."""
     import tifffile
 
     buffer, blank = io.BytesIO(), np.zeros(shape, dtype)
-    tags: dict[str, Any] = {"description": None if dtype.kind == "u" else _IN_HU, "software": False}
-    tifffile.imwrite(buffer, blank, photometric="minisblack", metadata=None, **tags)
+    unit = _IN_HU if in_hu and dtype.kind != "u" else None
+    tifffile.imwrite(
+        buffer, blank, photometric="minisblack", description=unit, metadata=None, software=False
+    )
     return buffer.getvalue()[: -blank.nbytes]
 
 

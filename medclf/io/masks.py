@@ -164,7 +164,7 @@ def labelled(
         yield int(value), tuple(moved[::-1]), inside.T
 
 
-def tight_box(mask: NDArray[np.bool_]) -> Box | None:
+def tight_box(mask: Any) -> Box | None:
     """The smallest box round the true voxels of three axes, if there are any."""
     slices = mask.reshape(len(mask), -1).any(axis=1).nonzero()[0]
     if not len(slices):

@@ -94,4 +94,4 @@ def _blocks(path: Path, container: str) -> Generator[NDArray[np.float32]]:
     to_floats = av.AudioResampler(format="fltp")  # neither the rate nor the channels change
     for frame in _frames(path, container):
         for floats in to_floats.resample(frame):
-            yield floats.to_ndarray().T
+            yield np.asarray(floats.to_ndarray(), np.float32).T

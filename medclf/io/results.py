@@ -90,7 +90,8 @@ def _as_files(pictures: np.ndarray) -> pl.DataFrame:
     from medclf.io.images import encode_patch
 
     folder, paths = Path(tempfile.mkdtemp(dir=_private_folder())), []
-    for number, (suffix, content) in enumerate(map(encode_patch, pictures), 1):
+    for number, picture in enumerate(pictures, 1):
+        suffix, content = encode_patch(picture, in_hu=False)  # their values must show it
         paths.append(str(folder / f"{number}{suffix}"))
         Path(paths[-1]).write_bytes(content)
     return pl.DataFrame({"path": paths}).with_row_index("id", 1)

@@ -177,6 +177,9 @@ def table_of(
     elif "patient" not in rows and PATIENT_FROM in rows and rows[PATIENT_FROM][0] != "none":
         del rows[PATIENT_FROM]
     if expected is None:
+        if notes := [name for name in roles.bookkeeping(frame.columns) if name not in taken]:
+            note(f"{cells.name}: PyRadiomics' bookkeeping is left out ({abridge(notes, 2)}).")
+            taken |= set(notes)
         wanted = dict.fromkeys(choose([n for n in frame.columns if not _is_among(n, taken)]))
     else:
         wanted = _matched(cells, expected)

@@ -40,6 +40,8 @@ def open_nrrd(path: Path, files: ExitStack) -> Volume:
     import nrrd
 
     file = files.enter_context(path.open("rb"))
+    if not file.peek(4).removeprefix(b"\xef\xbb\xbf").startswith(b"NRRD"):
+        raise ValueError("its header is damaged")
     header: dict[str, Any] = nrrd.read_header(_lines(file))
     sizes, directions = list(header["sizes"]), header.get("space directions")
     spacings, layers = header.get("spacings"), 1
@@ -73,7 +75,7 @@ def open_nrrd(path: Path, files: ExitStack) -> Volume:
 
 def _segments(header: Mapping[str, Any]) -> dict[tuple[int, int], tuple[int, str]]:
     """3D Slicer's segments. In one layer each keeps its value; in several they count from 1."""
-    found = []
+    found: list[tuple[int, int, str]] = []
     while (name := header.get(f"Segment{(at := len(found))}_Name")) is not None:
         layer, value = (header.get(f"Segment{at}_{key}") for key in ("Layer", "LabelValue"))
         found.append((at if layer is None else int(layer), int(value or 1), name))

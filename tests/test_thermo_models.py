@@ -9,9 +9,9 @@ from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
 from medclf.core.errors import InputError, UsageError
+from medclf.learn.scorecard import card as card_module
 from medclf.learn.state import pack, unpack
 from medclf.thermo import rule_model as thermo_base
-from medclf.thermo import scorecard_model as thermo_score
 from medclf.thermo.functions import OPEN, measure
 from medclf.thermo.mining import inside
 from medclf.thermo.organ import Organ
@@ -142,13 +142,13 @@ def test_the_card_can_be_added_up_by_hand():
 
 
 def test_inner_folds_keep_a_patient_on_one_side(monkeypatch):
-    seen, build_card = [], thermo_score.build_card
+    seen, inner_splits = [], card_module.inner_splits
 
-    def listening(functions, values, ill, splits, **settings):
-        seen.extend(splits)
-        return build_card(functions, values, ill, splits, **settings)
+    def listening(*arguments, **settings):
+        seen.extend(inner_splits(*arguments, **settings))
+        return seen
 
-    monkeypatch.setattr(thermo_score, "build_card", listening)
+    monkeypatch.setattr(card_module, "inner_splits", listening)
     groups = np.arange(100) // 2
     ThermoScore(max_rules=2).fit(TRAIN.X[:100], TRAIN.ill[:100], groups=groups)
     assert len(seen) == 5

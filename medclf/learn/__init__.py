@@ -17,6 +17,7 @@ MODELS = _entries(
     c45=("c45:C45", "C4.5 decision tree"),
     logistic=("logistic:Logistic", "logistic regression"),
     lasso=("lasso:Lasso", "logistic regression with an L1 penalty"),
+    scorecard=("scorecard.model:Scorecard", "scorecard of points"),
     forest=("ensembles:Forest", "random forest"),
     boosting=("ensembles:Boosting", "gradient-boosted trees"),
     auto=("auto:Auto", "blend of models chosen on inner folds"),

@@ -8,8 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from medclf.core.parameters import POSITIVE, whole
-from medclf.core.wording import aligned
-from medclf.learn.base import inner_splits
+from medclf.learn.scorecard.card import points_in_words, risk_table
 from medclf.thermo.functions import Function
 from medclf.thermo.informativeness import MEASURES, Measure
 from medclf.thermo.rule_model import Layout, RuleModel
@@ -17,8 +16,6 @@ from medclf.thermo.rules import Rule
 from medclf.thermo.scorecard import build_card
 
 MOST_RULES = 25
-_FOLDS = 5
-_ENOUGH_ILL = 1_000  # once so many are held out, the remaining inner folds are not fitted
 
 
 @dataclass(repr=False, eq=False)
@@ -30,14 +27,14 @@ class ThermoScore(RuleModel):
     """
 
     max_rules: Annotated[int, whole(1, MOST_RULES)] = MOST_RULES
-    penalty: Annotated[float, POSITIVE] = 1.0
+    penalty: Annotated[float, POSITIVE] = 5.0
     informativeness: str = ",".join(MEASURES)
     mean: str = "harmonic"
     organ: Layout = "breast"
     random_state: int = 0
 
     weight_name = "points"
-    grid: ClassVar = {"penalty": [0.3, 1.0, 3.0, 10.0]}
+    grid: ClassVar = {"penalty": [1.0, 2.0, 5.0, 10.0]}
 
     def _mine(
         self,
@@ -46,12 +43,11 @@ class ThermoScore(RuleModel):
         ill: np.ndarray,
         groups: np.ndarray | None,
     ) -> list[Rule]:
-        enough = round(_ENOUGH_ILL / min(ill.mean(), 1 - ill.mean()))
         rules, self.intercept_, self.slope_, self.cut_ = build_card(
             functions,
             values,
             ill,
-            inner_splits(ill, groups, _FOLDS, seed=self.random_state, enough=enough),
+            groups,
             most=self.max_rules,
             penalty=float(self.penalty),
             measure=Measure.of(self.informativeness, self.mean),
@@ -76,27 +72,17 @@ class ThermoScore(RuleModel):
 
     def _tally(self) -> Callable[[list[Rule]], str]:
         cut = f"the card's cut is {self.cut}"
-        return lambda met: f"Total: {_points(sum(rule.weight for rule in met))}; {cut}"
+        return lambda met: f"Total: {points_in_words(sum(rule.weight for rule in met))}; {cut}"
 
     def worth(self, rule: Rule) -> str:
-        return _points(rule.weight)
+        return points_in_words(rule.weight)
 
     def _card(self) -> list[str]:
-        risks = self._reported(self._risk_of(self._totals()))
-        highest = len(risks) - 1
-        first = max(int(np.sum(risks < 0.001)) - 1, 0)
-        last = max(min(int(np.sum(risks <= 0.999)), highest), first)
-        rows = [[str(total), f"{risks[total]:.1%}"] for total in range(first, last + 1)]
-        rows[0][0] += " or fewer" * (first > 0)
-        rows[-1][0] += " or more" * (last < highest)
+        totals = self._totals()
         return [
-            f"Add the points of the rules met. From {_points(self.cut)} up, the verdict is "
+            f"Add the points of the rules met. From {points_in_words(self.cut)} up, the verdict is "
             f"'{self.classes_[self.ill_class_]}'.",
             *self._listing(),
             "",
-            aligned(["Total", "Risk"], rows),
+            risk_table(totals, self._reported(self._risk_of(totals))),
         ]
-
-
-def _points(count: float) -> str:
-    return f"{count:g} point{'s' * (count != 1)}"

@@ -1,0 +1,1 @@
+"""Scorecards: a few conditions with small whole points, and a risk for each total."""

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from medclf.jobs.demo import demo
     from medclf.jobs.describe import describe
     from medclf.jobs.evaluate import evaluate
+    from medclf.jobs.export import export
     from medclf.jobs.features import features
     from medclf.jobs.load import load
     from medclf.jobs.predict import predict
@@ -36,8 +37,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "InputError", "MedclfError", "UsageError", "__version__", "demo", "describe", "evaluate",
-    "features", "load", "predict", "reduce", "register", "rois", "scalogram", "thermo_rules",
-    "train",
+    "export", "features", "load", "predict", "reduce", "register", "rois", "scalogram",
+    "thermo_rules", "train",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -37,6 +37,7 @@ COMMANDS = {
         _MEASURING,
     ),
     "predict": Command((), _MEASURING),
+    "export": Command((), ("force",)),
     "describe": Command((), _FILES),
     "demo": Command((), ("seed", "jobs", "device", "force")),
 }
@@ -92,6 +93,12 @@ def in_keywords(message: str) -> str:
     'Give skip_bad=, or output=, to `medclf train --force`.'
     """
     keywords = {o.flag: key for name in COMMANDS for key, o in command_options(name).items()}
-    keywords |= {"-o": "output", "--set": "sets", "--explain": "explain", "--only": "only"}
+    keywords |= {
+        "-o": "output",
+        "--set": "sets",
+        "--explain": "explain",
+        "--only": "only",
+        "--report": "report",
+    }
     flags = r"`[^`]*`|'[^' ]*'|(?<![\w-])(--?[a-z][a-z-]*)=?"
     return re.sub(flags, lambda m: f"{keywords[m[1]]}=" if m[1] in keywords else m[0], message)

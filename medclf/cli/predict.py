@@ -18,9 +18,7 @@ def predict(
     source: Input = None,
     *,
     output: str = output_flag("predictions.csv"),
-    explain: bool = flag(
-        "explain", False, "Give the tree's path, the rules met, or a saliency map."
-    ),
+    explain: bool = flag("explain", False, "Give each sample's reasons, or a saliency map."),
     **options: Any,
 ) -> Any:
     """Apply a model to new samples.

@@ -1,6 +1,7 @@
 """The `predict` job: a model and new samples to a table of verdicts."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ import polars as pl
 from medclf.core.catalog import STEPS, steps_of
 from medclf.core.classes import REST
 from medclf.core.dataset import RECORDING, is_bookkeeping
-from medclf.core.errors import UsageError
 from medclf.core.events import note, warn
 from medclf.core.options import Options, PathLike
 from medclf.core.parallel import one_blas_thread
@@ -23,6 +23,7 @@ from medclf.io.outputs import FileOutput, FolderOutput
 from medclf.io.recipes import new_record
 from medclf.io.results import TableOutput, destination, hold
 from medclf.io.tables import Table, check_format, in_order, write_table
+from medclf.learn import reasons
 from medclf.learn.pipeline import Pipeline
 from medclf.study.inputs import in_code_page, read_for
 from medclf.study.models import Model, model_of
@@ -41,7 +42,8 @@ def predict(
     """Apply a model to a table, or to raw files of a kind that its recipe reads.
 
     Writes `predictions.csv`, which is also `.table`; for whole CT scans, maps beside it. `explain`
-    adds the path through a tree, the rules met, or where a network looked.
+    adds the values that mattered most, the path through a tree, the lines or rules met, or where a
+    network looked.
     """
     source = hold(source, keywords)
     others = [(entry, entry.Settings.take(keywords)) for entry in steps_of("predict")]
@@ -53,10 +55,6 @@ def predict(
             return entry.load().predict(trained, source, place, options)
     opening = trained.plan.entry.opens_with
     step = STEPS[opening].load() if explain and opening else None
-    if explain and not (step or hasattr(trained.pipeline.model_, "explain")):
-        raise UsageError(
-            f"--explain is for trees, rules and image networks, not {trained.plan.model}."
-        )
     inputs = [trained.path, source_path(source), *options.files().values()]
     with FileOutput(place, force=options.force, inputs=inputs) as out:
         check_format(out.path)
@@ -67,9 +65,8 @@ def predict(
         recipe = trained.recipe.without_paths().then(new_record("predict", told, options, read))
         with one_blas_thread():
             found = {name: p.judge(table.X, table.rows) for name, p in trained.pipelines.items()}
-        frame = _by_sample(
-            trained, table, found, (step.explain if step else _path) if explain else None
-        )
+        explainer = step.explain if step else partial(_reasons, trained)
+        frame = _by_sample(trained, table, found, explainer if explain else None)
         write_table(frame, out.staged)
         if step and pages:
             with pages:
@@ -86,10 +83,9 @@ def predict(
         return TableOutput(place, out.commit(recipe), frame)
 
 
-def _path(pipeline: Pipeline, X: np.ndarray) -> list[pl.Series]:
-    return [
-        pl.Series("explanation", pipeline.model_.explain(pipeline.reduce(X), pipeline.decision))
-    ]
+def _reasons(model: Model, pipeline: Pipeline, X: np.ndarray) -> list[pl.Series]:
+    with one_blas_thread():
+        return [pl.Series("explanation", reasons.explain(pipeline, X, model.columns), pl.String)]
 
 
 def _verdicts(model: Model, target: str, found: Verdicts) -> list[pl.Series]:

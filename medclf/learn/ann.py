@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from medclf.core.parameters import POSITIVE, among, between, whole
+from medclf.learn import forms
 from medclf.learn.base import Classifier, Columns
 
 
@@ -51,6 +52,13 @@ class Ann(Classifier):
     def predict_proba(self, X: Any) -> np.ndarray:
         table = self._encoded(X).T
         return _forward(self.hidden_, self.output_, table)[1].T
+
+    def as_forms(self) -> list[forms.Form]:
+        """The two layers."""
+        hidden, output = (
+            forms.Linear.of(w[:, :-1], w[:, -1]) for w in (self.hidden_, self.output_)
+        )
+        return [self.encoder_.form(), hidden, forms.Each("logistic"), output, forms.SOFTMAX]
 
     def describe(self) -> str:
         """The shape of the network, and how far it was trained."""

@@ -12,6 +12,7 @@ from medclf.core.parallel import parallel_map
 from medclf.core.parameters import Params, Rule
 from medclf.core.settings import one_of
 from medclf.core.wording import aligned
+from medclf.learn import forms
 from medclf.learn.base import Classifier, Columns, brier, inner_splits
 from medclf.learn.catalog import make_model
 from medclf.learn.tuning import ENOUGH_ROWS, INNER_FOLDS, held_out
@@ -83,6 +84,15 @@ class Auto(Classifier):
         rows, used = self._new_rows(X), self.weights_ > 0
         answers = np.array([member.predict_proba(rows) for member in self.members_])
         return np.tensordot(self.weights_[used], _raised(answers, self.powers_[used]), 1)
+
+    def as_forms(self) -> list[forms.Form]:
+        """The blend, if each member has forms."""
+        used, members = self.weights_ > 0, []
+        for member, power in zip(self.members_, self.powers_[used], strict=True):
+            if not (own := forms.of(member)):
+                return []
+            members.append([*own, *forms.raised(power, np.zeros(len(self.classes_)))])
+        return [forms.Blend(members, self.weights_[used])]
 
     def describe(self) -> str:
         """What was chosen, and how each candidate did."""

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 
 from medclf.core.dataset import Column, numbered_columns
 from medclf.core.errors import InputError
+from medclf.learn import forms
 
 MAX_ENCODED_CELLS = 500_000_000
 MOST_INDICATORS = 50  # of one column
@@ -54,6 +55,12 @@ class Encoder(BaseEstimator):
         self.sources_, self.codes_, self.names_ = np.array(sources), np.array(indicated), names
         self.offset_, self.scale_ = self._scaling(self._expand(X))
         return self
+
+    def form(self) -> forms.Encode:
+        """What `transform` does."""
+        return forms.Encode(
+            self.fill_, self.seen_, self.sources_, self.codes_, self.offset_, self.scale_
+        )
 
     def transform(self, X: np.ndarray) -> np.ndarray:
         expanded = self._expand(X)

@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from medclf.core.compiled import kernel
 from medclf.core.parameters import POSITIVE, SWITCH, between, optional, whole
+from medclf.learn import forms
 from medclf.learn.base import Classifier, Columns, require
 from medclf.learn.boosting import boost
 from medclf.learn.projections import Lda
@@ -49,6 +50,10 @@ class _Trees(Classifier):
         sums = np.zeros((len(rows), width))
         _descend(rows, self.roots_, self.nodes_, self.cuts_, self.leaves_, sums)
         return sums
+
+    def _form(self, width: int) -> forms.Trees:
+        tests, children = self.nodes_[:, 0], self.nodes_[:, 1:]
+        return forms.Trees(self.roots_, tests, self.cuts_, children, self.leaves_, width)
 
     def describe(self) -> str:
         """The size of the model, and the columns that it leans on most."""
@@ -111,6 +116,18 @@ class Forest(_Trees):
         votes = self._summed(self._with_discriminants(self._encoded(X)), len(self.classes_))
         return votes / votes.sum(axis=1, keepdims=True)
 
+    def as_forms(self) -> list[forms.Form]:
+        """The columns with their discriminants, and the trees' votes."""
+        widened = forms.Linear.picking(range(len(self.discriminants_)))
+        added = forms.Linear.of(self.discriminants_.T)
+        return [
+            self.encoder_.form(),
+            forms.Linear(widened.terms + added.terms, widened.bias + added.bias),
+            forms.Each("single"),
+            self._form(len(self.classes_)),
+            forms.Shares(),
+        ]
+
     def _discriminants(self, rows: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """The discriminants' directions, shrunk the more the fewer rows there are to a column."""
         lda = Lda(shrinkage=min(0.02 + self.n_features_in_ / len(rows), 0.9)).fit(rows, codes)
@@ -166,6 +183,13 @@ class Boosting(_Trees):
         require(scored > 0)
         scores[:, -scored:] = self.baseline_ + self._summed(rows, scored)
         return softmax(scores, axis=1)
+
+    def as_forms(self) -> list[forms.Form]:
+        """The trees' scores, added to the baseline."""
+        scored = len(self.baseline_)
+        places = np.eye(len(self.classes_))[:, -scored:]
+        scores = forms.Linear.of(places, places @ self.baseline_)
+        return [self.encoder_.form(), self._form(scored), scores, forms.SOFTMAX]
 
 
 @kernel

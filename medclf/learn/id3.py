@@ -8,6 +8,7 @@ import numpy as np
 
 from medclf.core.dataset import Column
 from medclf.core.parameters import whole
+from medclf.learn import forms
 from medclf.learn.base import Columns
 from medclf.learn.tree_growth import TINY, grow
 from medclf.learn.trees import DecisionTree
@@ -52,6 +53,10 @@ class Id3(DecisionTree):
             )
         )
         return self
+
+    def as_forms(self) -> list[forms.Form]:
+        """The bins, then the tree."""
+        return [forms.Bins(self.edges_), *super().as_forms()]
 
     def _edges(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         distinct = np.unique(values)

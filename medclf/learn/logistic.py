@@ -9,6 +9,7 @@ from scipy.special import softmax
 from medclf.core.errors import UsageError
 from medclf.core.parameters import POSITIVE, among
 from medclf.core.wording import aligned
+from medclf.learn import forms
 from medclf.learn.base import Classifier, Columns
 from medclf.learn.textbook import fit_unpenalised
 
@@ -21,6 +22,11 @@ class Linear(Classifier):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return softmax(self._encoded(X) @ self.coef_.T + self.intercept_, axis=1)
+
+    def as_forms(self) -> list[forms.Form]:
+        """The scores and their softmax."""
+        scores = forms.Linear.of(self.coef_, self.intercept_)
+        return [self.encoder_.form(), scores, forms.SOFTMAX]
 
     def describe(self) -> str:
         """The coefficients, in the units of the table."""

@@ -14,7 +14,7 @@ from medclf.core.fitting import Context, fit, of_rows, takes
 from medclf.core.folds import Split
 from medclf.core.units import UNKNOWN, Units, is_event
 from medclf.core.verdicts import NO_VERDICT, Cautions, Verdicts, call, risk_of
-from medclf.learn import balancing, calibration
+from medclf.learn import balancing, calibration, forms
 from medclf.learn.base import MetaClassifier, inner_splits
 from medclf.learn.decision import Decision, default_threshold
 from medclf.learn.pooling import Pooling, learn_pooling
@@ -164,6 +164,17 @@ class Pipeline(MetaClassifier):
     def pooling(self, level: str) -> Pooling:
         """How a recording or a patient is judged; by the mean, if training had no such level."""
         return self.poolings_.get(level) or Pooling("mean", self.threshold_, self.healthy_)
+
+    def as_forms(self) -> list[forms.Form]:
+        """From a row to its probabilities; empty if some part has no forms."""
+        if self.model_ is None:
+            return [forms.Linear([[] for _ in self.shares_], self.shares_.tolist())]
+        parts = [forms.of(part) for part in (*self.reducers_, self.estimator)]
+        places = forms.Linear.of(1.0 * (self.classes_[:, None] == self.model_.classes_))
+        steps = [*(form for part in parts for form in part), places]
+        if (weights := self.calibration_) is not None:
+            steps += forms.raised(weights[0], weights[1:], calibration.FLOOR)
+        return steps if all(parts) else []
 
     def describe_model(self) -> str:
         """What the model has learnt, with any verdict in it as the threshold gives it."""

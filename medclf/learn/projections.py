@@ -8,6 +8,7 @@ import numpy as np
 from medclf.core.dataset import Column
 from medclf.core.parameters import SCALE, Rule, between, either, optional, whole
 from medclf.core.wording import aligned
+from medclf.learn import forms
 from medclf.learn.base import Columns, NeedsClasses, Reducer
 
 _SHARE = Rule(lambda value: isinstance(value, float) and 0 < value <= 1, "a share such as 0.95")
@@ -29,6 +30,10 @@ class _Projection(Reducer):
     def transform(self, X: Any) -> np.ndarray:
         """The `(n, components)` scores."""
         return self._encoded(X) @ self.loadings_
+
+    def as_forms(self) -> list[forms.Form]:
+        """The scores."""
+        return [self.encoder_.form(), forms.Linear.of(self.loadings_.T)]
 
     def describe(self) -> str:
         """The variance table, to a few lines past the last component kept."""

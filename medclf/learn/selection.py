@@ -16,6 +16,7 @@ from medclf.core.dataset import Column
 from medclf.core.errors import InputError
 from medclf.core.parameters import optional, whole
 from medclf.core.wording import aligned
+from medclf.learn import forms
 from medclf.learn.base import Columns, NeedsClasses, Reducer
 from medclf.learn.encode import Encoder
 from medclf.learn.likelihood import Point, Step, maximise, smoothed_labels, warm_start
@@ -33,6 +34,10 @@ class Selector(NeedsClasses, Reducer):
     def transform(self, X: Any) -> np.ndarray:
         """The kept columns."""
         return self._new_rows(X)[:, self.kept_]
+
+    def as_forms(self) -> list[forms.Form]:
+        """The kept columns."""
+        return [forms.Linear.picking(self.kept_.tolist())]
 
     def _keep(self, kept: Sequence[int], columns: Columns) -> Self:
         self.kept_ = np.array(kept, dtype=np.int64)

@@ -13,6 +13,7 @@ from medclf.core.errors import InputError
 from medclf.core.options import Options
 from medclf.core.parallel import parallel_map
 from medclf.core.parameters import POSITIVE, SCALE, Grid, among, between, optional, whole
+from medclf.learn import forms
 from medclf.learn.base import Classifier, Columns, inner_splits
 from medclf.learn.margin import factor_kernel, widest_margin
 
@@ -92,6 +93,22 @@ class Svm(Classifier):
         rows = self._encoded(X)
         machines = _Machines(self.support_, self.coef_, self.intercept_, self.present_)
         return softmax(self.slope_ * self._scores(machines, rows), axis=1)
+
+    def as_forms(self) -> list[forms.Form]:
+        """Of a linear machine: each pair's decision both ways round, and each class's lowest."""
+        count = len(self.classes_)
+        if self.keeps_rows or count == 1 or len(self.present_) < count:
+            return []
+        weights, bias = self.slope_ * self.coef_.T @ self.support_, self.slope_ * self.intercept_
+        favoured = np.array(list(combinations(range(count), 2))).T.ravel()
+        return [
+            self.encoder_.form(),
+            forms.Linear.of(np.vstack([weights, -weights]), np.r_[bias, -bias]),
+            forms.Statistics(
+                [("min", np.flatnonzero(favoured == k).tolist()) for k in range(count)]
+            ),
+            forms.SOFTMAX,
+        ]
 
     def describe(self) -> str:
         """The kernel and the size of the model."""

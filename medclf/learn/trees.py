@@ -8,6 +8,7 @@ import numpy as np
 from medclf.core.compiled import kernel
 from medclf.core.dataset import Column
 from medclf.core.errors import InputError
+from medclf.learn import forms
 from medclf.learn.base import Classifier, require
 from medclf.learn.decision import Decision
 from medclf.learn.tree_growth import TINY, Tree, branch_of, compact, linked
@@ -94,6 +95,18 @@ class DecisionTree(Classifier):
                 texts[node, verdict] = "; ".join([*steps, end])
             explanations.append(texts[node, verdict])
         return explanations
+
+    def as_forms(self) -> list[forms.Form]:
+        """The tree, with the condition that leads to each node."""
+        tree = self._tree()
+        shares, answers = _shares_and_answers(tree)
+        spans = enumerate(zip(tree.first.tolist(), tree.branches.tolist(), strict=True))
+        children = [list(range(first, first + count)) or [node] for node, (first, count) in spans]
+        conditions = {node: self._conditions(path[-1:]) for node, path in _depth_first(tree)}
+        labels, width = [conditions[node] for node in range(len(shares))], len(self.classes_)
+        root = np.zeros(1, int)
+        walk = forms.Trees(root, tree.tests, tree.cuts, children, answers, width, shares, labels)
+        return [walk, forms.Shares()]
 
     def _coded(self, X: np.ndarray) -> np.ndarray:
         """The table as the tree sees it, with any code that names no value made missing."""

@@ -9,8 +9,11 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from medclf.core.errors import InputError, abridge
+from medclf.core.wording import percent
+from medclf.learn import forms
 from medclf.learn.base import Classifier, Columns, require
 from medclf.learn.decision import Decision
+from medclf.thermo.calculator import fields_of, measuring
 from medclf.thermo.findings import Findings, examine, site_in_words
 from medclf.thermo.functions import OPEN, Function, measure
 from medclf.thermo.library import distinct_functions
@@ -37,10 +40,8 @@ class Reading(NamedTuple):
 
     @property
     def percent(self) -> str:
-        """The risk, which is never said to be none or certain."""
-        if 0.001 <= self.risk <= 0.999:
-            return f"{self.risk:.1%}"
-        return "under 0.1%" if self.risk < 0.5 else "over 99.9%"
+        """The risk in words."""
+        return percent(self.risk)
 
 
 class RuleModel(Classifier):
@@ -55,6 +56,8 @@ class RuleModel(Classifier):
     random_state: int
     rules_: list[dict[str, Any]]  # as a model's JSON holds them
     threshold_: float
+    intercept_: float  # of the log odds, as a line of the total weight of the rules met
+    slope_: float
     states_verdicts = names_illness = True
 
     def _mine(
@@ -189,6 +192,37 @@ class RuleModel(Classifier):
 
     def _card(self) -> list[str]:
         """The lines of `describe`."""
+        raise NotImplementedError
+
+    def as_forms(self) -> list[forms.Form]:
+        """The rules' functions on each side, and the points of the rules met."""
+        rules, sensors = self.rules(), self.sensors()
+        sides = sensors.sides if sensors.per_exam else ()
+        count = len(sides) or 1
+        lines = [
+            forms.Line(
+                list(range(number * count, (number + 1) * count)),
+                [(rule.low, rule.high)],
+                0 if rule.decisive else rule.weight,
+                rule.sentence,
+                self.worth(rule),
+                self._least_risk(rule) if rule.decisive else 0.0,
+                sides,
+            )
+            for number, rule in enumerate(rules)
+        ]
+        return [
+            *measuring([rule.function for rule in rules], sensors),
+            forms.Points([forms.Card(lines, self.intercept_, self.slope_)]),
+            forms.two_classes(self.ill_class_),
+        ]
+
+    def fields(self) -> list[forms.Field]:
+        """The temperatures, as a calculator asks for them."""
+        return fields_of(self.sensors())
+
+    def _least_risk(self, rule: Rule) -> float:
+        """The risk that a decisive rule gives by itself."""
         raise NotImplementedError
 
     def probe(self) -> np.ndarray:

@@ -1,149 +1,258 @@
-"""How often the 95% intervals cover the truth, and the paired test rejects a true null.
+"""Whether the scores of every protocol are unbiased, and how often their 95% intervals cover.
 
-    python benchmarks/accuracy_intervals.py [STUDIES]
+    python benchmarks/accuracy_intervals.py [--studies 1000] [--only WORDS] [--jobs N]
 
-Every study is simulated: patients with 1 to 15 rows each, whose scores share a patient effect.
+Each synthetic study is divided and scored by medclf's own code. Its model is logistic regression
+with medclf's default penalty and threshold, fitted in all folds at once to keep a study at a few
+milliseconds. The classes are Gaussian, so the true score of a fitted model is known exactly.
+
+The truth is the score, on new patients, of the model that a user would keep: that of all rows, or
+under a single hold-out the one tested. With sites the interval is for what a new site would
+find with that model, so such a site is drawn and tested.
 """
 
-import sys
+import argparse
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+import polars as pl
+from joblib import Parallel, delayed
+from scipy.special import expit, ndtr
 
-from medclf.assess.comparison import compare_with_best, score_of_picking
-from medclf.assess.intervals import Resampler
-from medclf.assess.scoring import Outcome, Predictions, Scores
-from medclf.core import folds, metrics
+from medclf.assess.comparison import best_of
+from medclf.assess.protocols import divide
+from medclf.assess.scorer import Scorer
+from medclf.assess.scoring import Outcome, Predictions
+from medclf.assess.settings import Protocol
+from medclf.core import metrics
+from medclf.core.dataset import Dataset
 
-METRICS = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "f1", "d", "mcc", "auc")
+METRICS = ("auc", "balanced_accuracy", "sensitivity", "mcc")
+OUTCOME = Outcome(("healthy", "ill"), 1)
+SIGNALS = {"no": 0.0, "weak": 0.7, "good": 1.6}  # the best possible AUC: 0.50, 0.69, 0.87
+STUDIES_A_COHORT = 10  # these share labels and folds, and differ in their measurements
 
 
 class World(NamedTuple):
-    """Where studies are drawn from. `shared` is the patient's share of the variance."""
+    """Where studies come from. Half of the noise in a patient's rows is common to them."""
 
     patients: int
-    prevalence: tuple[float, ...]
-    signal: float
-    shared: float
-    one_label: bool = True
-
-    @property
-    def outcome(self):
-        count = len(self.prevalence)
-        return Outcome(tuple("abcdef"[:count]), 1 if count == 2 else None)
-
-    def cohort(self, random, patients=None):
-        """The patient and the class of each row."""
-        count = patients or self.patients
-        groups = np.repeat(np.arange(count), random.integers(1, 16, count))
-        labels = random.choice(len(self.prevalence), len(groups), p=self.prevalence)
-        return groups, labels[groups] if self.one_label else labels
-
-    def evidence(self, random, groups, truth):
-        """One column a class, higher for the true one."""
-        classes = len(self.prevalence)
-        own = random.normal(size=(groups.max() + 1, classes))[groups] * np.sqrt(self.shared)
-        noise = random.normal(size=(len(groups), classes)) * np.sqrt(1 - self.shared)
-        return self.signal * np.eye(classes)[truth] + own + noise
-
-    def predictions(self, random, groups, truth):
-        evidence = self.evidence(random, groups, truth)
-        return Predictions(truth, evidence.argmax(axis=1), softmax(evidence, axis=1))
-
-    def truth(self, random):
-        """The scores on a population too large to differ from the limit."""
-        groups, labels = self.cohort(random, 60_000)
-        scores = Scores(
-            self.predictions(random, groups, labels), self.outcome, Resampler(groups, seed=0)
-        )
-        return {name: scores.value(name) for name in METRICS}
+    ill: float
+    columns: int
+    most_rows: int = 1
+    sites: int = 1
 
 
 WORLDS = {
-    "20 patients": World(20, (0.5, 0.5), 1.0, 0.5),
-    "50 patients": World(50, (0.5, 0.5), 1.0, 0.5),
-    "30 patients, rows independent": World(30, (0.5, 0.5), 1.2, 0.0),
-    "50 patients, rows nearly alike": World(50, (0.5, 0.5), 1.0, 0.95),
-    "50 patients, accuracy 0.95": World(50, (0.5, 0.5), 2.33, 0.5),
-    "50 patients, labels vary within them": World(50, (0.7, 0.3), 1.0, 0.5, one_label=False),
-    "200 patients, 10% ill": World(200, (0.9, 0.1), 1.5, 0.5),
-    "100 patients, 4 classes": World(100, (0.4, 0.3, 0.2, 0.1), 1.5, 0.5),
+    "small": World(60, 0.5, 4),
+    "rows": World(80, 0.35, 10, most_rows=6),
+    "rare": World(250, 0.08, 6),
+    "wide": World(120, 0.5, 20),
+}
+SITE_WORLDS = {
+    "4 sites": World(600, 0.4, 6, sites=4),
+    "8 sites": World(600, 0.4, 6, most_rows=3, sites=8),
+    "6 sites, rare": World(1200, 0.1, 6, sites=6),
+}
+PROTOCOLS = {
+    "hold-out or test set": Protocol(holdout=0.3),
+    "10 hold-outs": Protocol(holdout=0.2, repeats=10),
+    "10 folds": Protocol(folds=10),
+    "10 folds, 3 times": Protocol(folds=10, repeats=3),
+    "each patient": Protocol(folds="patient"),
+    "best of 6": Protocol(folds=10),
 }
 
 
-def coverage(world, studies, seed=0):
-    """The share of studies whose interval holds the population's score, by metric."""
-    random = np.random.default_rng(seed)
-    truth, covered = world.truth(random), {name: [] for name in METRICS}
-    for study in range(studies):
-        groups, labels = world.cohort(random)
-        predictions = world.predictions(random, groups, labels)
-        scores = Scores(predictions, world.outcome, Resampler(groups, seed=study))
-        for name in METRICS:
-            if (found := scores.estimate(name)).defined:
-                covered[name].append(found.low <= truth[name] <= found.high)
-    return {name: float(np.mean(hits)) for name, hits in covered.items()}
+class Sites(NamedTuple):
+    """Each site's share of disease, how far its classes lie apart, and its offset."""
+
+    ill: np.ndarray
+    signal: np.ndarray
+    offset: np.ndarray
 
 
-def equal_candidates(world, count, metric, studies, seed=0):
-    """With `count` equally good models: the share of studies that call any of them worse than the
-    best, and the mean error of the best one's own score and of the corrected score."""
-    random = np.random.default_rng(seed)
-    truth, results = world.truth(random)[metric], []
-    for study in range(studies):
-        groups, labels = world.cohort(random)
-        resampler = Resampler(groups, seed=study)
-        candidates = [
-            Scores(world.predictions(random, groups, labels), world.outcome, resampler)
-            for _ in range(count)
-        ]
-        values = [scores.value(metric) for scores in candidates]
-        tests = compare_with_best(candidates, int(np.argmax(values)), metric)
-        rejected = any(test.p_adjusted < 0.05 for test in tests if test)
-        corrected = score_of_picking(candidates, metric).value
-        results.append((rejected, max(values) - truth, corrected - truth))
-    return np.nanmean(results, axis=0)
+def draw_shares(random, world, count):
+    odds = np.log(world.ill / (1 - world.ill))
+    return expit(odds + (world.sites > 1) * random.uniform(-1.2, 1.2, count))
 
 
-def coverage_when_refitted(world, studies, seed=0):
-    """Coverage when the predictions come from 10-fold cross-validation of a linear discriminant.
-    The truth is the accuracy of the fold models on new patients."""
-    random = np.random.default_rng(seed)
-    new_groups, new_labels = world.cohort(random, 2000)
-    new, covered = world.evidence(random, new_groups, new_labels), []
-    for study in range(studies):
-        groups, labels = world.cohort(random)
-        X = world.evidence(random, groups, labels)
-        probabilities, later = np.empty_like(X), []
-        for train, test in folds.splits(labels, groups, 10, seed=study):
-            model = LinearDiscriminantAnalysis().fit(X[train], labels[train])
-            probabilities[test] = model.predict_proba(X[test])
-            later.append(np.mean(model.predict(new) == new_labels))
-        predictions = Predictions(labels, probabilities.argmax(axis=1), probabilities)
-        found = Scores(predictions, world.outcome, Resampler(groups, seed=study, crossed=True))
-        found = found.estimate("accuracy")
-        covered.append(found.low <= np.mean(later) <= found.high)
-    return float(np.mean(covered))
+def draw_sites(random, world, signal, ill):
+    varying = (world.sites > 1) * random.normal(size=(2, len(ill)))
+    return Sites(ill, signal * (1 + 0.3 * varying[0]), 0.4 * varying[1])
 
 
-def main(studies):
-    print(
-        f"| Coverage, % of {studies} studies |", " | ".join(map(metrics.TITLES.get, METRICS)), "|"
+def site_sizes(world):
+    """The largest site has five times the patients of the smallest."""
+    sizes = np.geomspace(1, 5, world.sites)
+    return np.round(world.patients * sizes / sizes.sum()).astype(int)
+
+
+def cohort(random, world):
+    """A data set without measurements, each row's site and class, and the sites' shares."""
+    sizes = site_sizes(world)
+    site, shares = np.repeat(np.arange(world.sites), sizes), draw_shares(random, world, len(sizes))
+    groups = np.repeat(np.arange(len(site)), random.integers(1, world.most_rows + 1, len(site)))
+    truth = (random.random(len(site)) < shares[site]).astype(int)[groups]
+    data = Dataset(
+        X=np.empty((len(groups), 0)),
+        columns=(),
+        rows=pl.DataFrame({"meta_site": site[groups]}),
+        y=np.array(OUTCOME.classes)[truth],
+        groups=groups,
+        classes=OUTCOME.classes,
     )
-    for name, world in WORLDS.items():
-        shares = coverage(world, studies).values()
-        print(f"| {name} |", " | ".join(f"{100 * share:.1f}" for share in shares), "|", flush=True)
-    world = WORLDS["50 patients"]
-    for signal in (2.0, 1.0, 0.4, 0.0):
-        covered = coverage_when_refitted(world._replace(signal=signal), studies)
-        print(f"Accuracy, cross-validated, classes {signal} apart: {100 * covered:.1f}%")
-    print("| Equal models | Metric | Nulls rejected, % | Bias of the best | Bias, corrected |")
-    for count, metric in [(2, "accuracy"), (2, "auc"), (6, "balanced_accuracy"), (6, "auc")]:
-        rejected, own, corrected = equal_candidates(world, count, metric, studies)
-        print(f"| {count} | {metric} | {100 * rejected:.1f} | {own:+.3f} | {corrected:+.3f} |")
+    return data, site[groups], truth, shares
+
+
+def fit(design, truth, trained):
+    """Logistic regression for each row of `trained` (models, n), by Newton's method.
+
+    Gives the coefficients (models, terms), the constant first, and the log odds of the thresholds.
+    """
+    terms = design.shape[1]
+    penalty = np.r_[0.0, np.ones(terms - 1)]
+    products = (design[:, :, None] * design[:, None]).reshape(len(design), -1)
+    share = trained @ truth / trained.sum(axis=1)
+    coef = np.zeros((len(trained), terms))
+    coef[:, 0] = odds = np.log(share / (1 - share))
+    for _ in range(50):
+        p = expit(coef @ design.T)
+        gradient = (trained * (truth - p)) @ design - penalty * coef
+        hessian = ((trained * p * (1 - p)) @ products).reshape(-1, terms, terms) + np.diag(penalty)
+        step = np.linalg.solve(hessian, gradient[..., None])[..., 0]
+        coef += step / np.maximum(np.abs(step).max(axis=1, keepdims=True), 1)
+        if np.abs(step).max() < 0.02:  # the next would be under 0.001
+            break
+    return coef, np.minimum(odds, 0)
+
+
+def true_scores(coef, threshold, direction, sites):
+    """A model's scores at each site: (metrics, sites)."""
+    length, along = np.linalg.norm(coef[1:]), coef[1:] @ direction
+    healthy = coef[0] + along * sites.offset - threshold
+    sensitivity, fall_out = ndtr((healthy + along * sites.signal) / length), ndtr(healthy / length)
+    called = sites.ill * sensitivity + (1 - sites.ill) * fall_out
+    scale = np.sqrt(sites.ill * (1 - sites.ill) / np.maximum(called * (1 - called), 1e-12))
+    auc = ndtr(along * sites.signal / length / np.sqrt(2))
+    gap = sensitivity - fall_out
+    return np.array([auc, (1 + gap) / 2, sensitivity, gap * scale])
+
+
+def simulate(name, world, signal, studies, seed=0):
+    """For each study: the truth, value, low and high of each metric, by what they are of."""
+    random = np.random.default_rng([seed, *name.encode(), world.patients, int(10 * signal)])
+    protocol = PROTOCOLS.get(name, Protocol(leave_out="site"))
+    candidates = 6 if name.startswith("best") else 1
+    direction = np.ones(world.columns) / np.sqrt(world.columns)
+    found = {}
+    for study in range(studies):
+        if study % STUDIES_A_COHORT == 0:
+            data, site, truth, shares = cohort(random, world)
+            division = divide(protocol, data, seed=study)
+            scorer = Scorer(data, division, OUTCOME, seed=0)
+            trained = np.zeros((len(division.folds) + 1, len(data)))
+            for row, fold in zip(trained, division.folds, strict=False):
+                row[fold.train] = 1
+            trained[-1] = 1 if len(division.folds) > 1 else trained[0]
+            models, tested = scorer.whole.model_numbers, scorer.whole.tested
+        sites = draw_sites(random, world, signal, shares)
+        new = draw_sites(
+            random, world, signal, draw_shares(random, world, 1 + 499 * (world.sites > 1))
+        )
+        common, tried = noise(random, world, data.groups), []
+        for _ in range(candidates):  # each measures the same things, with some noise of its own
+            X = common if candidates == 1 else (common + noise(random, world, data.groups)) / 2**0.5
+            X = X + np.outer(sites.offset[site] + sites.signal[site] * truth, direction)
+            design = np.column_stack([np.ones(len(X)), X])
+            coef, thresholds = fit(design, truth, trained)
+            odds = np.vecdot(coef[models], design[tested])
+            called = (odds >= thresholds[models]).astype(int)
+            scores = scorer(Predictions(scorer.truth, called, expit(np.outer(odds, [-1, 1]))))
+            tried.append((scores, true_scores(coef[-1], thresholds[-1], direction, new)))
+        reported = dict(results(name, tried))
+        if world.sites > 1:
+            observed = at_new_site(random, world, signal, direction, coef[-1], thresholds[-1])
+            reported["a new site's true score"] = reported[name]
+            reported[name] = [
+                (o, *row[1:]) for o, row in zip(observed, reported[name], strict=True)
+            ]
+        for subject, rows in reported.items():
+            found.setdefault(subject, []).append(rows)
+    return {subject: np.array(rows) for subject, rows in found.items()}
+
+
+def at_new_site(random, world, signal, direction, coef, threshold):
+    """The scores that one more site, of a size like the others', finds with a model."""
+    patients = random.choice(site_sizes(world))
+    site = draw_sites(random, world, signal, draw_shares(random, world, 1))
+    groups = np.repeat(np.arange(patients), random.integers(1, world.most_rows + 1, patients))
+    truth = (random.random(patients) < site.ill).astype(int)[groups]
+    X = noise(random, world, groups) + np.outer(site.offset + site.signal * truth, direction)
+    odds = coef[0] + X @ coef[1:]
+    sums = metrics.tally(truth, odds >= threshold, expit(np.outer(odds, [-1, 1])), 0 * truth, 1)
+    return [float(OUTCOME.headline(name, metrics.Tally(*sums[:, 0]))) for name in METRICS]
+
+
+def noise(random, world, groups):
+    own = random.normal(size=(len(groups), world.columns))
+    return (own + random.normal(size=own.shape)[groups]) / np.sqrt(2)
+
+
+def results(name, tried):
+    """What one study reports, with the truths."""
+    best = int(np.argmax([scores.value("auc") for scores, _ in tried]))
+    scores, truths = tried[best]
+    estimates = [scores.estimate(metric) for metric in METRICS]
+    if len(tried) > 1:
+        estimates = best_of([own for own, _ in tried], "auc", METRICS).values()
+        first, second = tried[:2]
+        differences = [first[0].less(second[0], metric) for metric in METRICS]
+        yield "difference of two", table((first[1] - second[1])[:, 0], differences)
+    yield name, table(truths[:, 0], estimates)
+    if hasattr(scores, "of_mean"):
+        yield "mean over sites", table(truths.mean(axis=1), map(scores.of_mean, METRICS))
+
+
+def table(truths, estimates):
+    return [(truth, e.value, e.low, e.high) for truth, e in zip(truths, estimates, strict=True)]
+
+
+def summary(rows):
+    """Bias, and coverage in % of the studies that gave an interval, for each metric."""
+    truth, value, low, high = np.moveaxis(rows, -1, 0)
+    covered = ((low <= truth) & (truth <= high)).sum(axis=0) / np.isfinite(low + truth).sum(axis=0)
+    return np.nanmean(value - truth, axis=0), 100 * covered
+
+
+def main(studies, only, jobs):
+    cases = [*product(PROTOCOLS, WORLDS, SIGNALS), *product(["a new site"], SITE_WORLDS, SIGNALS)]
+    cases = [case for case in cases if all(word in " ".join(case) for word in only)]
+    worlds, totals = WORLDS | SITE_WORLDS, {}
+    done = Parallel(jobs, return_as="generator")(
+        delayed(simulate)(name, worlds[world], SIGNALS[signal], studies)
+        for name, world, signal in cases
+    )
+    print("| Bias, and coverage in % | World | Signal |", " | ".join(METRICS), "|")
+    for (_, world, signal), found in zip(cases, done, strict=True):
+        for subject, rows in found.items():
+            totals.setdefault(subject, []).append(figures := summary(rows))
+            cells = (f"{bias:+.3f}, {covered:.1f}" for bias, covered in zip(*figures, strict=True))
+            print(f"| {subject} | {world} | {signal} |", " | ".join(cells), "|", flush=True)
+    print(f"\n| {studies} studies a case | Largest bias | Coverage, % | Mean | Within 92 to 98 |")
+    for subject, figures in totals.items():
+        bias, covered = np.moveaxis(figures, 1, 0).reshape(2, -1)
+        inside = np.count_nonzero((covered >= 92) & (covered <= 98))
+        print(
+            f"| {subject} | {bias[np.abs(bias).argmax()]:+.3f} | {covered.min():.1f} to "
+            f"{covered.max():.1f} | {covered.mean():.1f} | {inside} of {len(covered)} |"
+        )
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 1000)
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--studies", type=int, default=1000)
+    parser.add_argument("--only", nargs="*", default=[], help="words of the cases to run")
+    parser.add_argument("--jobs", type=int, default=-1)
+    main(**vars(parser.parse_args()))

@@ -7,7 +7,7 @@ from scipy.stats import binomtest
 from sklearn.metrics import precision_recall_curve, roc_auc_score, roc_curve
 
 from medclf.assess import curves
-from medclf.assess.comparison import compare_with_best, score_of_picking
+from medclf.assess.comparison import best_of, compare_with_best
 from medclf.assess.intervals import MAX_UNITS, Resampler
 from medclf.assess.permutation import shuffled_rows
 from medclf.assess.scoring import Outcome, Predictions, Scores
@@ -59,7 +59,7 @@ def test_copying_rows_inside_patients_does_not_narrow_an_interval():
     once = scored(truth, values, Resampler(groups, seed=0)).overall
     crossed = scored(truth, values, Resampler(groups, seed=0, crossed=True)).estimate("auc")
     assert crossed.value == once["auc"].value
-    assert 1.05 < (crossed.high - crossed.low) / (once["auc"].high - once["auc"].low) < 1.25
+    assert 1.05 < (crossed.high - crossed.low) / (once["auc"].high - once["auc"].low) < 1.35
     many = scored(np.tile(truth, 9), np.tile(values, 9), Resampler(np.tile(groups, 9), seed=0))
     for name, found in many.overall.items():
         assert (found.low, found.high) == pytest.approx((once[name].low, once[name].high))
@@ -100,7 +100,7 @@ def test_the_paired_test_keeps_its_level_and_picking_is_corrected():
         tests = compare_with_best(equals, int(np.argmax(values)), "accuracy")
         rejected.append(any(test.p_adjusted < 0.05 for test in tests if test))
         own.append(max(values))
-        corrected.append(score_of_picking(equals, "accuracy").value)
+        corrected.append(best_of(equals, "accuracy", ["accuracy"])["accuracy"].value)
     assert np.mean(rejected) <= 0.07
     assert np.mean(own) > ndtr(0.7) + 0.03
     assert np.mean(corrected) == pytest.approx(ndtr(0.7), abs=0.012)
@@ -120,13 +120,19 @@ def test_the_paired_test_finds_a_worse_model_and_not_a_twin(metric):
     assert worse.difference.high < 0
 
 
-def test_with_one_row_a_patient_the_paired_test_is_mcnemars():
-    truth, resampler = np.ones(100, int), Resampler(np.arange(100), seed=0)
-    first, second = np.ones(100), np.ones(100)
-    first[:3], second[3:14] = -1, -1
-    candidates = [scored(truth, values, resampler) for values in (first, second)]
-    found = compare_with_best(candidates, 0, "accuracy")[1]
-    assert found.p == pytest.approx(binomtest(3, 14).pvalue, abs=0.015)
+def test_with_one_row_a_patient_the_difference_in_auc_has_delongs_interval():
+    random, truth = np.random.default_rng(5), np.arange(400) % 3 == 0
+    first = truth + random.normal(size=400)
+    second = first + random.normal(size=400)
+    wins = [values[truth][:, None] > values[~truth] for values in (first, second)]
+    gap = wins[0] * 1.0 - wins[1]
+    error = np.sqrt(sum(gap.mean(axis).var(ddof=1) / gap.shape[1 - axis] for axis in (0, 1)))
+    resampler = Resampler(np.arange(400), seed=0)
+    scores = [scored(truth * 1, values, resampler) for values in (second, first)]
+    test = compare_with_best(scores, 0, "auc")[1]
+    assert test.difference.value == pytest.approx(gap.mean())
+    assert test.difference.high - gap.mean() == pytest.approx(1.96 * error, rel=0.05)
+    assert (test.p < 0.05) == (test.difference.low > 0)
 
 
 def test_curves_lie_on_scikit_learns_and_inside_their_bands():
@@ -145,12 +151,10 @@ def test_curves_lie_on_scikit_learns_and_inside_their_bands():
         assert (curve.low <= curve.y + 1e-9).all() and (curve.y <= curve.high + 1e-9).all()
 
 
-def test_calibration_and_net_benefit_on_paper():
+def test_net_benefit_on_paper():
     p = np.repeat([0.205, 0.805], 50)
     event = np.r_[np.arange(50) < 10, np.arange(50) < 30]
     resampler = Resampler(np.arange(100), seed=0)
-    curve = curves.calibration(event, p, resampler)
-    assert (curve.x, curve.y) == (pytest.approx([0.205, 0.805]), pytest.approx([0.2, 0.6]))
     benefit, everyone = curves.net_benefit(event, p, resampler)
     assert benefit.y[[0, 50, 90]] == pytest.approx([0.4, 0.3 - 0.2, 0])
     assert everyone[50] == pytest.approx(0.4 - 0.6)

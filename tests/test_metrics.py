@@ -3,7 +3,7 @@ import pytest
 from sklearn import metrics as oracle
 
 from medclf.core import metrics
-from medclf.sound.settings import icbhi_score
+from medclf.sound.scores import icbhi_score
 
 
 def random_predictions(seed, classes):

@@ -1,8 +1,10 @@
-"""What one column scores alone: the test for a confounder, or a column that leaks the label."""
+"""What columns score without the model: the test for confounders, and for a leak of the label."""
 
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import softmax
+from scipy.stats import rankdata
 
 from medclf.core.folds import Split
 from medclf.core.metrics import Floats, Ints, ratio
@@ -10,6 +12,8 @@ from medclf.core.metrics import Floats, Ints, ratio
 _BINS = 512
 _MIN_WEIGHT = 0.1  # of an interval, where each class weighs 1 in all
 _SCREENED_ROWS = 3000
+_DOUBT = 0.1  # added to a probability, so that no one column rules a class out
+_TREE_ROWS = 5000
 
 
 def predict_alone(
@@ -34,9 +38,33 @@ def predict_alone(
         shares = np.nan_to_num(ratio(counts, counts.sum(axis=0)))
         if not nominal and shares[:-1].any():
             shares[:-1] = _merge_neighbours(shares[:-1])
-        probabilities = ratio(shares, shares.sum(axis=1, keepdims=True))
-        predicted.append(np.nan_to_num(probabilities, nan=1 / classes)[bins[test]])
+        shares[~shares.any(axis=1)] = counts.any(axis=0)  # a new value: any class of training
+        predicted.append(np.nan_to_num(ratio(shares, shares.sum(axis=1)[:, None]))[bins[test]])
     return np.concatenate(predicted)
+
+
+def predict_together(
+    columns: Sequence[Floats], each: Sequence[Floats], truth: Ints, splits: Sequence[Split]
+) -> Floats:
+    """The same from several columns, given what `each` predicts alone.
+
+    The mean of two guesses: the product of those predictions, which adds up weak evidence, and a
+    small tree, which finds columns that tell only in combination.
+    """
+    from sklearn.tree import DecisionTreeClassifier
+
+    product = softmax(np.log(np.array(each) + _DOUBT).sum(axis=0), axis=1)
+    X = np.column_stack([rankdata(values, nan_policy="omit") for values in columns])
+    X, grown = np.nan_to_num(X), []  # a gap is the lowest rank
+    for train, test in splits:
+        grown.append(np.zeros((len(test), product.shape[1])))
+        if train.size:
+            rows = train[:: len(train) // _TREE_ROWS + 1]
+            tree = DecisionTreeClassifier(
+                class_weight="balanced", min_weight_fraction_leaf=0.03, random_state=0
+            ).fit(X[rows], truth[rows])
+            grown[-1][:, tree.classes_] = tree.predict_proba(X[test])
+    return np.asarray((product + np.concatenate(grown)) / 2)
 
 
 def _merge_neighbours(shares: Floats) -> Floats:
@@ -64,10 +92,10 @@ def rank_columns(X: Floats, truth: Ints, groups: Ints, *, seed: int) -> Ints:
     """Column numbers, from the one that sorts the classes best to the one that sorts them worst.
 
     A quick screen, not a score: how often neighbours in a column's order share their class, among
-    one row for each patient and class.
+    one row for each patient and class. Rows whose `truth` is -1 are left out.
     """
     random = np.random.default_rng(seed)
-    shuffled = random.permutation(len(truth))
+    shuffled = random.permutation(np.flatnonzero(truth >= 0))
     classes = int(truth.max()) + 1
     rows = shuffled[np.sort(np.unique((groups * classes + truth)[shuffled], return_index=True)[1])]
     each = _SCREENED_ROWS // classes + 1

@@ -1,23 +1,26 @@
 """Reasons to doubt a score: copies, a column that leaks the label, and confounders."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from medclf.assess.alone import predict_alone, rank_columns
-from medclf.assess.intervals import Resampler
-from medclf.assess.protocols import DEFAULT_FOLDS, Division
-from medclf.assess.scoring import Outcome, Predictions, Scores, class_numbers
-from medclf.core import folds
-from medclf.core.dataset import Dataset, is_audited
+from medclf.assess.alone import predict_alone, predict_together, rank_columns
+from medclf.assess.protocols import DEFAULT_FOLDS, Division, divide
+from medclf.assess.scorer import Scorer
+from medclf.assess.scoring import Predictions, Scores, class_numbers
+from medclf.assess.settings import Protocol
+from medclf.core.dataset import FINGERPRINT, Dataset, is_audited
+from medclf.core.errors import abridge
 from medclf.core.groups import row_bytes
+from medclf.core.media import IMAGES
 from medclf.core.metrics import Floats, Ints
 
 GIVES_AWAY = 0.95  # the balanced accuracy of one predictor
 CLOSE = 0.75  # a confounder's share of the model's lead over chance
 MOST_STRATA = 8
 MOST_CONFOUNDERS = 50
+PICTURES = "copied pictures"
 _SUSPECTS = 5
 _LEAST_LEAD = 0.05
 _MOST_SHARED_FOLDS = 20
@@ -44,11 +47,16 @@ class Confounder:
 
 @dataclass(frozen=True)
 class Audits:
-    """All audits of one evaluation. `predictors` holds the strongest single columns."""
+    """All audits of one evaluation. `predictors` holds the strongest single columns.
+
+    Scores are judged without the tiny classes, which no column can be shown to predict.
+    """
 
     copies: Copies | None
     predictors: dict[str, Scores]
     confounders: list[Confounder]
+    together: Confounder | None  # all of two confounders or more
+    not_run: dict[str, str]  # why, for each audit that applies and could not be done in full
 
     @property
     def giveaways(self) -> dict[str, Scores]:
@@ -56,60 +64,94 @@ class Audits:
         return {
             name: scores
             for name, scores in self.predictors.items()
-            if scores.value("balanced_accuracy") >= GIVES_AWAY and _leads(scores, "auc")
+            if scores.of_sizeable("balanced_accuracy").value >= GIVES_AWAY and _leads(scores, "auc")
         }
 
 
-def audit(data: Dataset, division: Division, model: Scores) -> Audits:
-    """Audit the scores of `model` on `division.tested`."""
-    copies = _copies(data, _sides(data, division))
-    if len(np.unique(data.groups)) < 2:
-        return Audits(copies, {}, [])
-
-    judge = _Judge(data, division, model.outcome, model.resampler.seed)
+def audit(data: Dataset, division: Division, model: Scores, *, skipped: str = "") -> Audits:
+    """Audit the scores of `model` on `division.tested`. The column `skipped` is no confounder."""
+    copies, not_run = _copies(data, _sides(data, division)), {}
+    if unseen := _unseen_pictures(data):
+        not_run[PICTURES] = (
+            f"{unseen:,} of the {len(data):,} pictures could not be read where the table says "
+            "they are. Put them back, or make the table again"
+        )
     meta = filter(is_audited, data.rows.columns)
-    varying = [name for name in meta if data.rows[name].n_unique() > 1]
-    described = []
+    # Scores within sites owe nothing to a column that only differs between them.
+    parts = (
+        [fold.test for fold in division.folds] if division.kind == "leave-out" else [slice(None)]
+    )
+    varying = [
+        name
+        for name in meta
+        if name != skipped and any(data.rows[name][part].n_unique() > 1 for part in parts)
+    ]
+    if np.isnan(model.value("auc")) or len(np.unique(data.groups)) < 2:
+        applying = ["single predictors"] * bool(data.columns) + ["confounders"] * bool(varying)
+        why = "it takes patients of two classes who were tested by one model"
+        return Audits(copies, {}, [], None, not_run | dict.fromkeys(applying, why))
+    if untried := varying[MOST_CONFOUNDERS:]:
+        not_run["confounders"] = (
+            f"only the first {MOST_CONFOUNDERS} were tried, and not {abridge(untried)}"
+        )
+
+    judge, described, columns, each = _Judge(data, division, model), [], [], []
     for name in varying[:MOST_CONFOUNDERS]:
         values, levels = _coded(data.rows[name])
-        alone = judge.scores(values, nominal=levels is not None)
-        strata = _strata(values[division.tested], levels, model)
+        columns.append(values)
+        each.append(judge.predict(values, nominal=levels is not None))
+        alone, strata = judge.scores(each[-1]), _strata(values[division.tested], levels, model)
         described.append(Confounder(name, alone, _comes_close(alone, model), strata))
-    described.sort(key=lambda confounder: -confounder.alone.value("auc"))
-    return Audits(copies, judge.strongest_predictors(), described)
+    together = None
+    if len(described) > 1:
+        joint = judge.scores(predict_together(columns, each, judge.truth, judge.splits))
+        together = Confounder("all together", joint, _comes_close(joint, model), {})
+    described.sort(key=lambda confounder: -confounder.alone.lead("auc"))
+    return Audits(copies, judge.strongest_predictors(), described, together, not_run)
 
 
 class _Judge:
-    """Scores single columns: on the model's own folds when they are few, else on ten."""
+    """Scores columns: on the model's own folds when they are few, else on ten."""
 
-    def __init__(self, data: Dataset, division: Division, outcome: Outcome, seed: int) -> None:
-        self.data, self.outcome, self.seed = data, outcome, seed
-        self.truth = class_numbers(data.y, outcome.classes)
-        self.splits = [(fold.train, fold.test) for fold in division.folds if fold.repeat == 0]
-        shared = division.trains and division.kind != "leave-out"
-        if not shared or len(self.splits) > _MOST_SHARED_FOLDS:
-            self.splits = folds.splits(data.y, data.groups, DEFAULT_FOLDS, seed=seed)
-        self.tested = np.concatenate([test for _, test in self.splits])
-        self.resampler = Resampler(
-            data.groups[self.tested], seed=seed, crossed=len(self.splits) > 1
-        )
+    def __init__(self, data: Dataset, division: Division, model: Scores) -> None:
+        self.data, self.seed = data, model.resampler.seed
+        self.truth = class_numbers(data.y, model.outcome.classes)
+        first = replace(division, folds=[fold for fold in division.folds if fold.repeat == 0])
+        if not division.trains or len(first.folds) > _MOST_SHARED_FOLDS:
+            first = divide(Protocol(folds=DEFAULT_FOLDS), data, seed=self.seed)
+        self.scorer = Scorer(data, first, model.outcome, self.seed)
+        # Classes weigh the same, so the few rows of a tiny one would outvote all around them.
+        self.learnt = model.sizeable[self.truth]
+        self.splits = [(f.train[self.learnt[f.train]], f.test) for f in self.scorer.whole.folds]
 
-    def scores(self, values: Floats, *, nominal: bool) -> Scores:
-        classes = len(self.outcome.classes)
-        found = predict_alone(values, self.truth, classes, self.splits, nominal=nominal)
-        predictions = Predictions(self.truth[self.tested], found.argmax(axis=1), found)
-        return Scores(predictions, self.outcome, self.resampler)
+    def predict(self, values: Floats, *, nominal: bool) -> Floats:
+        classes = len(self.scorer.outcome.classes)
+        return predict_alone(values, self.truth, classes, self.splits, nominal=nominal)
+
+    def scores(self, probabilities: Floats) -> Scores:
+        predicted = probabilities.argmax(axis=1)
+        return self.scorer(Predictions(self.scorer.truth, predicted, probabilities))
 
     def strongest_predictors(self) -> dict[str, Scores]:
-        data = self.data
+        data, scored = self.data, {}
         if not data.columns:
             return {}
-        suspects = rank_columns(data.X, self.truth, data.groups, seed=self.seed)[:_SUSPECTS]
-        scored = [
-            (column.name, self.scores(data.X[:, index], nominal=column.values is not None))
-            for index, column in ((index, data.columns[index]) for index in suspects)
-        ]
-        return dict(sorted(scored, key=lambda pair: -pair[1].value("balanced_accuracy")))
+        truth = np.where(self.learnt, self.truth, -1)
+        for index in rank_columns(data.X, truth, data.groups, seed=self.seed)[:_SUSPECTS]:
+            column = data.columns[index]
+            found = self.predict(data.X[:, index], nominal=column.values is not None)
+            scored[column.name] = self.scores(found)
+        return dict(sorted(scored.items(), key=lambda pair: -pair[1].lead("balanced_accuracy")))
+
+
+def _unseen_pictures(data: Dataset) -> int:
+    """The rows that are of a picture, and lack the fingerprint by which its copies are found."""
+    rows = data.rows
+    if FINGERPRINT in rows:
+        return rows[FINGERPRINT].null_count()
+    if "path" not in rows or "meta_recording" in rows:
+        return 0
+    return sum(path.lower().endswith(IMAGES.suffixes) for path in rows["path"].drop_nulls())
 
 
 def _sides(data: Dataset, division: Division) -> Ints:
@@ -177,7 +219,7 @@ def _strata(values: Floats, levels: list[str] | None, model: Scores) -> dict[str
 
 def _leads(scores: Scores, metric: str) -> bool:
     """Whether a score is above chance by more than its uncertainty, and by enough to matter."""
-    found = scores.estimate(metric)
+    found = scores.of_sizeable(metric)
     return scores.lead(metric) > max(found.value - found.low, _LEAST_LEAD)
 
 

@@ -31,4 +31,4 @@ def calibration_curve(event: NDArray[np.bool_], probability: Floats, resampler: 
     effective = total[0] ** 2 / (np.bincount(bins) @ window**2)
     patients = np.minimum(effective, resampler.patients.max() + 1)
     stated = np.bincount(bins, probability) @ window / total[0]
-    return Curve(stated, *bounds(ratio(events, total), patients))
+    return Curve(stated, *bounds(ratio(events, total), patients, resampler.inflation()))

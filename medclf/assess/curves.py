@@ -10,7 +10,6 @@ from medclf.core.metrics import Floats, ratio
 
 _STEPS = 60  # thresholds from the scores of a class, and as many from those of the rest
 _BAND_REPLICATES = 400
-_CALIBRATION_BINS = 10
 
 
 @dataclass(frozen=True)
@@ -50,33 +49,18 @@ def discrimination(
     tp, fp = (counts[:, ::-1] for counts in _above(member, score, thresholds, resampler))
     recall, fall_out = ratio(tp, tp[:, -1:]), ratio(fp, fp[:, -1:])
     patients = resampler.patients_in(member.astype(np.int64), 2)[1]
+    inflation = resampler.inflation()
 
     # Where the curve rises straight up, the band at that fall-out spans the whole rise.
-    low = bounds(_interpolate(fall_out[0] - 1e-9, fall_out, recall), patients)[1]
-    high = bounds(_interpolate(fall_out[0] + 1e-9, fall_out, recall), patients)[2]
+    low = bounds(_interpolate(fall_out[0] - 1e-9, fall_out, recall), patients, inflation)[1]
+    high = bounds(_interpolate(fall_out[0] + 1e-9, fall_out, recall), patients, inflation)[2]
     roc = Curve(fall_out[0], recall[0], low, high)
 
     precision = ratio(tp, tp + fp)
     interpolated = _interpolate(recall[0, 1:], recall, np.nan_to_num(precision, nan=1.0))
     interpolated[0] = precision[0, 1:]
     true_positives = np.maximum(patients * recall[0, 1:], 1)
-    return roc, Curve(recall[0, 1:], *bounds(interpolated, true_positives))
-
-
-def calibration(event: NDArray[np.bool_], probability: Floats, resampler: Resampler) -> Curve:
-    """How often the event came about against its mean probability, in bins of about equal count.
-
-    Edges are multiples of 0.05, so that probabilities piled up near 0 or 1 share a bin.
-    """
-    count = int(np.clip(len(event) // 20, 2, _CALIBRATION_BINS))
-    edges = np.unique((20 * np.quantile(probability, np.linspace(0, 1, count + 1))).round()) / 20
-    edges = edges[(edges > 0) & (edges < 1)] if edges.size > 2 else np.array([edges.mean()])
-    filled, bins = np.unique(np.searchsorted(edges, probability), return_inverse=True)
-    events, total = (
-        resampler.histogram(bins, len(filled), values) for values in (event, np.ones(len(event)))
-    )
-    observed = bounds(ratio(events, total), resampler.patients_in(bins, len(filled)))
-    return Curve(np.bincount(bins, probability) / total[0], *observed)
+    return roc, Curve(recall[0, 1:], *bounds(interpolated, true_positives, inflation))
 
 
 def trade_off(
@@ -87,8 +71,8 @@ def trade_off(
     tp, fp = _above(member, probability, thresholds, resampler)
     others, members = resampler.patients_in(member.astype(np.int64), 2)
     return (
-        Curve(thresholds, *bounds(ratio(tp, tp[:, :1]), members)),
-        Curve(thresholds, *bounds(1 - ratio(fp, fp[:, :1]), others)),
+        Curve(thresholds, *bounds(ratio(tp, tp[:, :1]), members, resampler.inflation())),
+        Curve(thresholds, *bounds(1 - ratio(fp, fp[:, :1]), others, resampler.inflation())),
     )
 
 
@@ -103,5 +87,6 @@ def net_benefit(
     tp, fp = _above(member, probability, thresholds, resampler)
     odds = thresholds / (1 - thresholds)
     benefit = (tp - fp * odds) / (tp + fp)[:, :1]
-    low, high = np.quantile(benefit[1:], [0.025, 0.975], axis=0)
+    moves = np.quantile(benefit[1:], [0.025, 0.975], axis=0) - benefit[0]
+    low, high = benefit[0] + np.sqrt(resampler.inflation()) * moves
     return Curve(thresholds, benefit[0], low, high), member.mean() - (1 - member.mean()) * odds

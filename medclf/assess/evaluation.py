@@ -10,17 +10,22 @@ from statistics import fmean, median
 import numpy as np
 
 from medclf.assess.audits import Audits, audit
-from medclf.assess.comparison import Comparison, compare_with_best, score_of_picking
+from medclf.assess.comparison import Comparison, best_of, compare_with_best
 from medclf.assess.importance import Importance, importance
-from medclf.assess.intervals import Estimate, Resampler
+from medclf.assess.intervals import Estimate
 from medclf.assess.levels import Level, find_levels
 from medclf.assess.permutation import Permutation, permutation_test
 from medclf.assess.protocols import Division, divide
-from medclf.assess.scoring import Outcome, Scores
+from medclf.assess.reliability import Calibration, calibration_of
+from medclf.assess.rival import Rival, compare_with_rival, rival_column
+from medclf.assess.scorer import Scorer
+from medclf.assess.scoring import Outcome, Scores, class_numbers
 from medclf.assess.settings import Protocol, Scrutiny
+from medclf.assess.size import Events, events_of
 from medclf.assess.trials import Candidate, Fit, predictions_of, run_trials
 from medclf.core.classes import healthy_class
 from medclf.core.dataset import Dataset
+from medclf.core.folds import class_counts
 from medclf.core.metrics import Floats
 from medclf.core.options import Options
 from medclf.core.settings import Json, one_of
@@ -42,6 +47,13 @@ class Result:
     def verdicts(self) -> Verdicts:
         """What it said of the samples of all folds."""
         return Verdicts.gathered([fit.verdicts for fit in self.fits])
+
+    @cached_property
+    def calibration(self) -> dict[str, Calibration]:
+        """That of the positive class, or else of each that is not tiny."""
+        scores, outcome = self.scores, self.scores.outcome
+        shown = np.flatnonzero(scores.sizeable) if outcome.positive is None else [outcome.positive]
+        return {outcome.classes[index]: calibration_of(scores, int(index)) for index in shown}
 
     @property
     def dimensions(self) -> float | None:
@@ -67,16 +79,42 @@ class Study:
     ranking: list[Result]
     levels: list[Level]
     baseline: dict[str, Estimate]  # of always answering the largest class
-    picked: Estimate | None  # the best one's score, corrected for its having been picked
+    headline: dict[str, Estimate]  # the best one's scores, corrected for its having been picked
     audits: Audits
     importance: Importance | None
     permutation: Permutation | None = None
     leaky: Scores | None = None
+    rival: Rival | None = None
 
     @property
     def best(self) -> Result:
         """The first in the ranking."""
         return self.ranking[0]
+
+    @property
+    def picked(self) -> Estimate | None:
+        """The headline by which the best was picked, if there were several."""
+        return self.headline[self.metric] if len(self.results) > 1 else None
+
+    def optimism(self, name: str) -> float:
+        """By how much the best one's own score flatters."""
+        return float(np.nan_to_num(self.best.scores.value(name) - self.headline[name].value))
+
+    @property
+    def against_chance(self) -> Estimate:
+        """The corrected AUC without the tiny classes, for patients like the tested ones."""
+        return self.best.scores.of_sizeable("auc").less(self.optimism("auc"))
+
+    @property
+    def over_largest_class(self) -> Estimate:
+        """The corrected accuracy less that of always answering the largest class."""
+        scores = self.best.scores
+        return scores.less(scores.largest_class, "accuracy").less(self.optimism("accuracy"))
+
+    @cached_property
+    def events(self) -> Events | None:
+        """What the events per predictor are made of, for a table that was trained on."""
+        return events_of(self.data, self.division)
 
     @property
     def has_patients(self) -> bool:
@@ -129,7 +167,9 @@ class Design:
     def cross_validate(self, data: Dataset) -> Study:
         """Fit and test every candidate under the protocol."""
         division = divide(self.protocol, data, seed=self.options.seed)
-        self._metric(data, division)  # refused before the work, if it does not apply
+        self._metric(data, division)  # refused before the work, if they do not apply
+        if self.scrutiny.against:
+            rival_column(data, self.scrutiny.against)
         study = self._assess(data, division, self._fit(data, division))
         return replace(study, leaky=self._leaky(study)) if self.scrutiny.compare_leaky else study
 
@@ -147,19 +187,21 @@ class Design:
         if metric := self.scrutiny.metric:  # the others are better when low
             known = [n for n in self._outcome(data).metrics if n not in ("fall_out", "brier")]
             return one_of("--metric", metric, known)
-        tested = data.y[division.tested]
-        has_auc = len(data.classes) == 2 and (tested != tested[0]).any()
-        return "auc" if has_auc else "balanced_accuracy"
+        whole = division.with_companions
+        truth = class_numbers(data.y[whole.tested], data.classes)
+        if (
+            np.count_nonzero(class_counts(truth, whole.model_numbers, len(data.classes)), 1).max()
+            < 2
+        ):
+            return "accuracy"  # no model was tested on two classes
+        return "auc" if len(data.classes) == 2 else "balanced_accuracy"
 
     def _fit(self, data: Dataset, division: Division) -> list[list[Fit]]:
         return run_trials(data, self.candidates, division, self.options, workdir=self.workdir)
 
     def _score(self, data: Dataset, division: Division, fits: list[list[Fit]]) -> list[Scores]:
-        outcome, patients = self._outcome(data), data.groups[division.tested]
-        resampler = Resampler(patients, seed=self.options.seed, crossed=division.crossed)
-        return [
-            Scores(predictions_of(f, data, division, outcome), outcome, resampler) for f in fits
-        ]
+        scorer = Scorer(data, division, self._outcome(data), self.options.seed)
+        return [scorer(predictions_of(own, scorer.truth)) for own in fits]
 
     def _assess(
         self,
@@ -180,6 +222,8 @@ class Design:
         ):
             pooled = {level.name: level.score(own) for level in levels}
             results.append(Result(candidate, own, found, pooled, test))
+        against = self.scrutiny.against
+        rival = rival_column(data, against) if against else None
         study = Study(
             data=data,
             division=division,
@@ -189,10 +233,15 @@ class Design:
             ranking=[results[index] for index in order],
             levels=levels,
             baseline=best.baseline,
-            picked=score_of_picking(scores, metric) if several else None,
-            audits=audit(data, division, best),
+            headline=best_of(scores, metric, outcome.metrics) if several else best.overall,
+            audits=audit(data, division, best, skipped="" if rival is None else rival.name),
             importance=importance(data, division, fits[order[0]], seed=seed),
         )
+        if against and rival is not None:
+            values, optimism = rival.to_numpy(), study.optimism("auc")
+            study = replace(
+                study, rival=compare_with_rival(against, values, division, best, optimism)
+            )
         return (
             replace(study, permutation=self._permutation(study))
             if self.scrutiny.permutations
@@ -227,4 +276,5 @@ class Design:
         fits = run_trials(
             data, [candidate], division, self.options, workdir=self.workdir, reducers=reducers
         )
-        return self._score(data, division, fits)[0]
+        scores = self._score(data, division, fits)[0]
+        return scores.take(np.arange(len(division.tested)))  # with the folds pooled

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from medclf.assess.intervals import Resampler
 from medclf.assess.protocols import Division
+from medclf.assess.scorer import Scorer
 from medclf.assess.scoring import Outcome, Predictions, Scores
-from medclf.assess.trials import Fit
+from medclf.assess.trials import Fit, with_companions
 from medclf.core.dataset import Dataset
 from medclf.core.metrics import Ints
 from medclf.core.units import UNKNOWN, Units, all_units
@@ -21,44 +21,52 @@ class Level:
 
     name: str
     units: Units  # of all rows
-    division: Division
     firsts: Ints  # the first prediction of each
-    truth: Ints
+    classes: Ints  # the class of each, and then of each among the companions
     rule: str  # how a unit gets its class and its verdict, in sentences
-    outcome: Outcome
-    resampler: Resampler
+    scorer: Scorer
+
+    @property
+    def truth(self) -> Ints:
+        """The class of each."""
+        return self.classes[self.scorer.tested]
 
     def verdicts(self, fits: Sequence[Fit]) -> Verdicts:
         """What each fold's model says of its units."""
+        return self._with_companions(fits).take(self.scorer.tested)
+
+    def score(self, fits: Sequence[Fit]) -> Scores:
+        """The scores of those verdicts."""
+        found = self._with_companions(fits)
+        return self.scorer(
+            Predictions(self.classes, found.scored(self.classes), found.probabilities)
+        )
+
+    def _with_companions(self, fits: Sequence[Fit]) -> Verdicts:
         parts = []
-        for fold, fit in zip(self.division.folds, fits, strict=True):
+        for fold, fit in zip(self.scorer.whole.folds, with_companions(fits), strict=True):
             tested, own = np.unique(self.units.numbers[fold.test], return_inverse=True)
             found = fit.poolings[self.name].pool(fit.verdicts, own, self.units.pooled[fold.test])
             parts.append(found.take(self.units.truth[tested] != UNKNOWN))
         return Verdicts.gathered(parts)
 
-    def score(self, fits: Sequence[Fit]) -> Scores:
-        """The scores of those verdicts."""
-        found = self.verdicts(fits)
-        predictions = Predictions(self.truth, found.scored(self.truth), found.probabilities)
-        return Scores(predictions, self.outcome, self.resampler)
-
 
 def find_levels(data: Dataset, division: Division, outcome: Outcome, *, seed: int) -> list[Level]:
     """The levels above the sample that the tested rows have."""
-    levels = []
+    levels, whole = [], division.with_companions
     for name, units in all_units(data).items():
-        numbers = units.numbers[division.tested]
-        firsts = np.unique(division.fold_numbers * len(data) + numbers, return_index=True)[1]
+        numbers = units.numbers[whole.tested]
+        firsts = np.unique(whole.fold_numbers * len(data) + numbers, return_index=True)[1]
         unknown = units.truth[numbers[firsts]] == UNKNOWN
         if len(firsts) == len(numbers) or unknown.all():
             continue
         rule = _in_words(name, units.rule, data.healthy, len(np.unique(numbers[firsts[unknown]])))
         firsts = firsts[~unknown]
-        patients = data.groups[division.tested[firsts]]
-        resampler = Resampler(patients, seed=seed, crossed=division.crossed)
-        truth = units.truth[numbers[firsts]]
-        levels.append(Level(name, units, division, firsts, truth, rule, outcome, resampler))
+        scorer, classes = (
+            Scorer(data, division, outcome, seed, firsts),
+            units.truth[numbers[firsts]],
+        )
+        levels.append(Level(name, units, firsts[scorer.tested], classes, rule, scorer))
     return levels
 
 

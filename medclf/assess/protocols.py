@@ -1,10 +1,11 @@
 """The ways to divide a data set into training and test samples. None divides a patient."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
+from medclf.assess.intervals import Resampler
 from medclf.assess.settings import MAX_FOLDS, Protocol
 from medclf.core import folds
 from medclf.core.dataset import Dataset
@@ -18,12 +19,16 @@ MAX_ROWS_IN_FOLDS = 100_000_000  # rows times folds: each fold lists its rows
 
 @dataclass(frozen=True)
 class Fold:
-    """The row numbers of one fit and of its test."""
+    """The row numbers of one fit and of its test.
+
+    `companions` are held out too, only so that the tested rows can be ranked against them.
+    """
 
     train: Ints
     test: Ints
     name: str
     repeat: int = 0
+    companions: Ints = field(default_factory=lambda: np.arange(0))
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class Division:
     folds: list[Fold]
     phrase: str
     checked: bool = True  # false for a test set that could not be compared with the training set
+    models: tuple[int, ...] = ()  # the fold whose model scores each fold; by default its own
 
     @cached_property
     def tested(self) -> Ints:
@@ -44,6 +50,11 @@ class Division:
     def fold_numbers(self) -> Ints:
         """The index into `folds` of each prediction."""
         return np.repeat(np.arange(len(self.folds)), [len(fold.test) for fold in self.folds])
+
+    @property
+    def model_numbers(self) -> Ints:
+        """The fold whose model made each prediction."""
+        return np.array(self.models)[self.fold_numbers] if self.models else self.fold_numbers
 
     @cached_property
     def repeat_numbers(self) -> Ints:
@@ -61,14 +72,37 @@ class Division:
         return bool(self.folds[0].train.size)
 
     @property
-    def crossed(self) -> bool:
-        """Whether the patients tested in one fold are trained on in the others."""
-        return len(self.folds) > self.repeats
+    def crossed(self) -> float:
+        """How far the patients who are tested train the models that test the others.
+
+        It is 1 in folds. Repeats average other noise away, and so raise the share of this.
+        """
+        repeated = 1 - 1 / self.repeats
+        return 1 + 0.2 * repeated if len(self.folds) > self.repeats else repeated
+
+    @cached_property
+    def with_companions(self) -> "Division":
+        """These folds, then the companions of those that have any, each as a fold of its own."""
+        numbers = [number for number, fold in enumerate(self.folds) if fold.companions.size]
+        added = [replace(self.folds[n], test=self.folds[n].companions) for n in numbers]
+        models = (*range(len(self.folds)), *numbers)
+        return replace(self, folds=self.folds + added, models=models) if added else self
+
+    def resampler(self, groups: Ints, seed: int, index: Ints) -> Resampler:
+        """For the predictions at `index`. `groups` are of the whole data set."""
+        return Resampler(
+            groups[self.tested[index]],
+            seed=seed,
+            crossed=self.crossed,
+            folds=self.model_numbers[index] if len(self.folds) > 1 else None,
+            sites=self.kind == "leave-out",
+            borrowed=bool(self.models),
+        )
 
     @property
     def repeats(self) -> int:
         """How often the division was drawn."""
-        return self.folds[-1].repeat + 1
+        return max(fold.repeat for fold in self.folds) + 1
 
 
 def divide(protocol: Protocol, data: Dataset, *, seed: int) -> Division:
@@ -76,7 +110,7 @@ def divide(protocol: Protocol, data: Dataset, *, seed: int) -> Division:
     if protocol.leave_out:
         return _leave_out(data, protocol.leave_out)
     if protocol.folds == "patient":
-        return _each_patient(data)
+        return _each_patient(data, seed)
     if protocol.holdout is not None:
         return _holdout(data, protocol.holdout, protocol.repeats, seed)
     if protocol == Protocol() and has_test_split(data):
@@ -120,25 +154,25 @@ def _seeds(seed: int, repeats: int) -> list[int]:
 
 def _cross_validation(data: Dataset, count: int, repeats: int, seed: int) -> Division:
     _check_size(data, count * repeats)
-    drawn = [
-        Fold(train, test, str(number), repeat)
-        for repeat, own_seed in enumerate(_seeds(seed, repeats))
-        for number, (train, test) in enumerate(
-            folds.splits(data.y, data.groups, count, seed=own_seed), 1
-        )
-    ]
+    drawn = []
+    for repeat, own_seed in enumerate(_seeds(seed, repeats)):
+        splits = folds.splits(data.y, data.groups, count, seed=own_seed)
+        added = folds.companions(data.y, data.groups, splits, seed=own_seed)
+        for number, ((train, test), held) in enumerate(zip(splits, added, strict=True), 1):
+            train = np.setdiff1d(train, held, assume_unique=True) if held.size else train
+            drawn.append(Fold(train, test, str(number), repeat, held))
     phrase = f"stratified {len(drawn) // repeats}-fold cross-validation {_manner(data, repeats)}"
     return Division("folds", drawn, phrase)
 
 
-def _each_patient(data: Dataset) -> Division:
+def _each_patient(data: Dataset, seed: int) -> Division:
     count = len(np.unique(data.groups))
     if count > MAX_FOLDS:
         raise InputError(
             f"--folds patient would fit {count:,} models, over the limit of {MAX_FOLDS:,}. "
             "With so many patients --folds 10 is as good."
         )
-    drawn = _cross_validation(data, count, 1, 0).folds
+    drawn = _cross_validation(data, count, 1, seed).folds
     return Division("patient", drawn, f"leave-one-out cross-validation {_manner(data)}")
 
 

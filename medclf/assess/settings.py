@@ -67,6 +67,7 @@ class Scrutiny(BaseSettings):
         parse=lambda name: name.replace("-", "_"),
         shown="auc for two classes, else balanced_accuracy",
     )
+    against: str | None = option(None, "Compare the AUC with an existing score's.", "COLUMN")
     permutations: int = option(0, "Test against chance with N shuffles.", "N")
     compare_leaky: bool = option(False, "Also show what row-wise folds would claim.")
     show_ids: bool = option(False, "Let the page name samples and patients.")

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from medclf.assess.protocols import Division, Fold
-from medclf.assess.scoring import Outcome, Predictions, class_numbers
+from medclf.assess.scoring import Predictions
 from medclf.core import events
 from medclf.core.dataset import CAUTION, RECORDING_LABEL, SEGMENT, UNFIT, UNSURE, Column, Dataset
 from medclf.core.errors import InputError
@@ -60,6 +60,7 @@ class Fit:
     description: str = ""
     seconds: float | None = None
     warnings: list[str] = field(default_factory=list)
+    companions: "Fit | None" = None  # the same for the fold's companions
 
     @property
     def verdicts(self) -> Verdicts:
@@ -169,6 +170,9 @@ def _run_task(
             seconds += time.perf_counter() - start
             fit = apply(pipeline, plan, test, describe=task.number == 0)
             kept = fit.pipeline if task.number < _KEPT_FOLDS else None
+            if task.fold.companions.size:
+                others = apply(pipeline, plan, data.take(task.fold.companions), describe=False)
+                fit = replace(fit, companions=replace(others, pipeline=None))
             fits[index] = done[work] = replace(
                 fit, pipeline=kept, seconds=seconds, warnings=warnings
             )
@@ -208,10 +212,12 @@ def _fit_reducers(
     return fitted
 
 
-def predictions_of(
-    fits: Sequence[Fit], data: Dataset, division: Division, outcome: Outcome
-) -> Predictions:
-    """The predictions of all folds together, for the rows `division.tested`."""
-    found = Verdicts.gathered([fit.verdicts for fit in fits])
-    truth = class_numbers(data.y[division.tested], outcome.classes)
+def with_companions(fits: Sequence[Fit]) -> list[Fit]:
+    """A fit for each fold of `Division.with_companions`."""
+    return [*fits, *(fit.companions for fit in fits if fit.companions)]
+
+
+def predictions_of(fits: Sequence[Fit], truth: Ints) -> Predictions:
+    """The predictions of all folds together, and then those for their companions."""
+    found = Verdicts.gathered([fit.verdicts for fit in with_companions(fits)])
     return Predictions(truth, found.scored(truth), found.probabilities)

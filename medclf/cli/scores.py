@@ -42,6 +42,7 @@ def show_report(report: Report, folder: Path) -> None:
     if len(study.outcome.classes) > _MOST_CONFUSED_CLASSES:
         names.remove("confusion")
     present(Text(f"\n{harmless(report.title)}", "bold"), report.summary)
+    present(*(f"  {name}: {estimate}" for name, estimate in report.headlines.items()))
     present(*(_fitted(report.tables[name]) for name in names if name in report.tables))
     present("", *(finding.text for finding in report.findings if not finding.warning))
     present(f"The whole report is {folder / 'report.html'}.")

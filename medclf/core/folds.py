@@ -1,5 +1,7 @@
 """Every split of samples. A group (a patient, with copies of their samples) is never divided."""
 
+from itertools import cycle
+
 import numpy as np
 
 from medclf.core.errors import InputError, UsageError
@@ -27,6 +29,33 @@ def splits(y: np.ndarray, groups: np.ndarray | None, count: int, *, seed: int) -
     """The training and test row numbers of each fold of `assign_folds`."""
     folds = assign_folds(y, groups, count, seed=seed)
     return [_sides(folds == fold) for fold in range(folds.max() + 1)]
+
+
+def companions(
+    y: np.ndarray, groups: np.ndarray, folds: list[Split], *, seed: int
+) -> list[np.ndarray]:
+    """For each fold, the rows of further groups to hold out: one of each class that it lacks.
+
+    Otherwise a class would be rarer in training just when it is tested, and a model that only
+    follows the shares of the classes would be wrong every time. A fold of one group gets a
+    companion in any case, to be ranked against. Groups take turns. The last group of a class
+    stays in training.
+    """
+    group_of, counts = _group_counts(y, groups)
+    order = np.random.default_rng([seed, 1]).permutation(len(counts))
+    holders = [order[column[order] > 0] for column in counts.T]
+    turns = [cycle(own.tolist()) for own in holders]
+    found = []
+    for _, test in folds:
+        held = np.zeros(len(counts), bool)
+        held[group_of[test]] = True
+        tested, lone = held.copy(), held.sum() == 1
+        for own, turn in sorted(zip(holders, turns, strict=True), key=lambda pair: len(pair[0])):
+            wanted = not held[own].any() or (lone and held.sum() == 1 and counts[held].all())
+            if wanted and (~held[own]).sum() > 1:
+                held[next(group for group in turn if not held[group])] = True
+        found.append(np.flatnonzero((held & ~tested)[group_of]))
+    return found
 
 
 def holdout(y: np.ndarray, groups: np.ndarray | None, fraction: float, *, seed: int) -> Split:

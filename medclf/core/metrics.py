@@ -15,19 +15,32 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
 
+class Pairing(NamedTuple):
+    """Limits the AUC to pairs of samples that are in one block and of different patients.
+
+    A pair's own noise enters the sums of both its samples. That matters in small blocks, and
+    `own_variance` is the share of the resampled variance that is left when it is counted once.
+    """
+
+    blocks: Ints  # (n,) from 0
+    cells: Ints | None = None  # (n,) from 0, for each patient in each block
+    own_variance: float = 1.0
+    weights: Floats | float = 1.0  # of each sample; a pair has their product
+
+
 class Tally(NamedTuple):
     """Sums over samples, each of shape (..., classes).
 
-    The two `placements` sum DeLong's placement values over the samples in and out of a class,
-    each less half the AUC, so that their two means add up to the AUC (DeLong, DeLong and
-    Clarke-Pearson, 1988). On reweighted samples that is the AUC to first order.
+    `pairs` counts the pairs of a sample in a class and one outside it, each pair once for either
+    sample. `ordered` over `pairs` is the AUC; on reweighted samples it is so to first order, as in
+    DeLong, DeLong and Clarke-Pearson (1988).
     """
 
     actual: Floats
     called: Floats
     hits: Floats
-    positive_placements: Floats
-    negative_placements: Floats
+    ordered: Floats
+    pairs: Floats
     squared_error: Floats
 
     @property
@@ -42,30 +55,49 @@ def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
     return np.asarray(np.asarray(numerator) / np.where(denominator > 0, denominator, np.nan))
 
 
-def placements(member: NDArray[np.bool_], score: Floats) -> Floats:
-    """For each sample, the share of the other side that it is rightly ordered against.
-
-    Ties count half. The mean over either side is the AUC.
+def _pairs(member: NDArray[np.bool_], rank: Ints, blocks: Ints, weights: ArrayLike) -> Floats:
+    """For each sample: with how many of its block's other side it is rightly ordered, and how
+    many there are; shape (2, n). Ties count half.
     """
-    _, rank = np.unique(score, return_inverse=True)
-    members, rest = (np.bincount(rank, weights=side) for side in (member, ~member))
-    rest_below = ratio(rest.cumsum() - rest / 2, rest.sum())
-    members_above = 1 - ratio(members.cumsum() - members / 2, members.sum())
-    return np.where(member, rest_below[rank], members_above[rank])
+    place = np.unique(blocks * len(rank) + rank, return_inverse=True)[1] if blocks.any() else rank
+    sides = np.multiply([member, ~member], weights)
+    members, rest = (np.bincount(place, weights=side) for side in sides)
+    members_in, rest_in = (np.bincount(blocks, weights=side) for side in sides)
+    rest_below = (rest.cumsum() - rest / 2)[place] - (rest_in.cumsum() - rest_in)[blocks]
+    members_above = members_in.cumsum()[blocks] - (members.cumsum() - members / 2)[place]
+    return np.where(member, [rest_below, rest_in[blocks]], [members_above, members_in[blocks]])
 
 
-def tally(truth: Ints, predicted: Ints, probabilities: Floats, units: Ints, count: int) -> Floats:
+def _ordered_pairs(member: NDArray[np.bool_], score: Floats, pairing: Pairing) -> Floats:
+    """Each sample's terms of `Tally.ordered` and `Tally.pairs`."""
+    rank = np.unique(score, return_inverse=True)[1]
+    counts = _pairs(member, rank, pairing.blocks, pairing.weights)
+    if pairing.cells is not None:
+        counts -= _pairs(member, rank, pairing.cells, pairing.weights)
+    ordered, pairs = counts.round(9) * pairing.weights
+    expected = pairs * ordered.sum() / (pairs.sum() or 1)
+    # A sample holds only half of each of its pairs, but leaving it out removes them whole.
+    return np.array([expected + 2 * pairing.own_variance**0.5 * (ordered - expected), pairs])
+
+
+def tally(
+    truth: Ints,
+    predicted: Ints,
+    probabilities: Floats,
+    units: Ints,
+    count: int,
+    pairing: Pairing | None = None,
+) -> Floats:
     """Sum the fields of `Tally` within each of `count` units: shape (6, count, classes).
 
     `truth` and `predicted` (n,) index the columns of `probabilities` (n, classes), and `units`
     (n,) says which unit each sample belongs to. `Tally(*result.sum(axis=1))` is the total.
     """
+    pairing = pairing or Pairing(np.zeros_like(truth))
     sums = np.empty((len(Tally._fields), count, probabilities.shape[1]))
     for index, score in enumerate(probabilities.T):
         member, called = truth == index, predicted == index
-        placed = np.nan_to_num(placements(member, score))
-        placed -= placed.mean() / 2
-        terms = member, called, member & called, placed * member, placed * ~member
+        terms = member, called, member & called, *_ordered_pairs(member, score, pairing)
         for field, term in enumerate((*terms, (score - member) ** 2)):
             sums[field, :, index] = np.bincount(units, weights=term, minlength=count)
     return sums
@@ -104,14 +136,15 @@ def _mcc(t: Tally) -> Floats:
     return ratio(covariance, np.sqrt(actual * called))
 
 
-def macro(values: Floats, t: Tally) -> Floats:
-    """The mean of a score over the classes (last axis) that have samples.
+def macro(values: Floats, t: Tally, among: NDArray[np.bool_] | bool = True) -> Floats:
+    """The mean of a score over the classes (last axis) that have samples, `among` those given.
 
     Where it is undefined for some, as precision is for a class that is never predicted, those
-    count as 0: leaving them out would reward ignoring a class.
+    count as 0: leaving them out would reward ignoring a class. Samples of one class have no mean.
     """
-    counted = np.isfinite(values) & (t.actual > 0)
-    classes = (t.actual > 0).sum(axis=-1) * counted.any(axis=-1)
+    present = (t.actual > 0) & among
+    counted = np.isfinite(values) & present
+    classes = present.sum(axis=-1) * counted.any(axis=-1) * ((t.actual > 0).sum(axis=-1) > 1)
     return ratio(np.where(counted, values, 0).sum(axis=-1), classes)
 
 
@@ -129,9 +162,7 @@ PER_CLASS: dict[str, Callable[[Tally], Floats]] = {
     "f1": lambda t: ratio(2 * t.hits, t.actual + t.called),
     "d": lambda t: harmonic_mean(_sensitivity(t), 1 - _fall_out(t)),
     "mcc": _class_mcc,
-    "auc": lambda t: (
-        ratio(t.positive_placements, t.actual) + ratio(t.negative_placements, t.others)
-    ),
+    "auc": lambda t: ratio(t.ordered, t.pairs),
     "accuracy": lambda t: ratio(t.others - t.called + 2 * t.hits, t.actual + t.others),
     "balanced_accuracy": lambda t: (_sensitivity(t) + 1 - _fall_out(t)) / 2,
 }

@@ -17,6 +17,7 @@ from medclf.core.parallel import one_blas_thread
 from medclf.core.recipe import Input, Recipe
 from medclf.core.settings import Json
 from medclf.core.step import Run
+from medclf.io import roles
 from medclf.io.cells import Source, source_path
 from medclf.io.outputs import FolderOutput
 from medclf.io.recipes import as_json, new_record
@@ -149,7 +150,8 @@ def _load(
 
 def _cross_validated(views: dict[str | None, TrainingData], design: Design) -> Iterator[Study]:
     for datasets in zip(*(data.datasets for data in views.values()), strict=False):
-        apart = (set_aside(data, design.protocol.leave_out) for data in datasets)
+        apart = (set_aside(data, design.protocol.leave_out, "--leave-out") for data in datasets)
+        apart = (set_aside(data, design.scrutiny.against, "--against") for data in apart)
         yield design.cross_validate(in_views(dict(zip(views, apart, strict=True))))
 
 
@@ -157,7 +159,9 @@ def _tested(
     model: Model, source: Source, design: Design, run: Run
 ) -> tuple[list[Study], Recipe, list[str]]:
     """The studies of a saved model on a test set, their recipe, and the warnings from reading."""
-    external, options = design.scrutiny.external, run.options
+    external, options, rival = design.scrutiny.external, run.options, design.scrutiny.against
+    if rival and not roles.find([column.name for column in model.columns], rival):
+        run = replace(run, options=replace(options, confounders=(*options.confounders, rival)))
     with warnings_heard() as heard:
         table, datasets, checked = load_test(model, source, run, external=external)
     design = replace(design, candidates=[Candidate(model.plan)], traits=model.recipe.traits)

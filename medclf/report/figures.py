@@ -46,12 +46,13 @@ def _line(name: str, curve: curves.Curve, *, markers: bool = False) -> Line:
 
 
 def _curved_classes(study: Study) -> list[int]:
-    """The positive class, or else the largest ones; each must have samples on both sides."""
-    counts = study.best.scores.confusion.sum(axis=1)
-    wanted = np.sort(np.argsort(-counts, kind="stable")[:_MOST_CURVES]).tolist()
+    """The positive class, or else the largest that are not tiny; each must have an AUC."""
+    scores, classes = study.best.scores, study.outcome.classes
+    largest = np.argsort(-scores.confusion.sum(axis=1), kind="stable")
+    wanted = np.sort(largest[scores.sizeable[largest]][:_MOST_CURVES]).tolist()
     if study.outcome.positive is not None:
         wanted = [study.outcome.positive]
-    return [index for index in wanted if 0 < counts[index] < counts.sum()]
+    return [index for index in wanted if scores.per_class[classes[index]]["auc"].defined]
 
 
 def _of_best(study: Study, what: str) -> str:
@@ -89,20 +90,27 @@ def performance_figures(study: Study) -> Iterator[Figure]:
         yield _trade_off(study, shown[0]) if len(classes) == 2 else _sensitivities(study)
 
 
+def _how_ranked(study: Study) -> str:
+    if study.division.kind == "leave-out":
+        return " Samples are ranked within their group, and the curve is for these groups."
+    return " Curves pool the folds, and the AUC is within them." * (len(study.division.folds) > 1)
+
+
 def _discrimination(study: Study, shown: list[int]) -> Iterator[Figure]:
     scores, classes = study.best.scores, study.outcome.classes
-    truth, probabilities = scores.predictions.truth, scores.predictions.probabilities
     rocs, precisions = [Line("", _UNIT, _UNIT, guide=True)], []
     for index in shown:
         name, shown_name = list(class_names(study).items())[index]
-        roc, pr = curves.discrimination(truth == index, probabilities[:, index], scores.resampler)
+        member, score, resampler = scores.ranking(index)
+        roc, pr = curves.discrimination(member, score, resampler)
         rocs.append(_line(f"{shown_name}, AUC {scores.per_class[name]['auc'].value:.3f}", roc))
         precisions.append(_line(shown_name, pr))
     if len(shown) == 1:
-        precisions.append(Line("prevalence", _UNIT, [np.mean(truth == shown[0])] * 2, guide=True))
+        precisions.append(Line("prevalence", _UNIT, [member.mean()] * 2, guide=True))
     which = "" if len(classes) == 2 else " Each class is set against the rest."
     if 1 < len(shown) < len(classes):
         which += f" The {len(shown)} largest are shown."
+    which += _how_ranked(study)
     for name, title, lines, x_label, y_label in (
         ("roc", "ROC", rocs, _FALL_OUT, "Sensitivity"),
         ("precision_recall", "precision and recall", precisions, "Recall", "Precision"),
@@ -233,8 +241,7 @@ def ranking_figures(study: Study) -> Iterator[Figure]:
 def _rocs(study: Study, positive: int) -> Figure:
     lines = [Line("", _UNIT, _UNIT, guide=True)]
     for result in study.ranking[: len(PALETTE)]:
-        seen = result.scores.predictions
-        score, member = seen.probabilities[:, positive], seen.truth == positive
+        member, score, _ = result.scores.ranking(positive)
         sides = np.sort(score[~member]), np.sort(score[member])
         cuts = np.unique([np.inf, *(cut for side in sides for cut in side[:: len(side) // 80 + 1])])
         points = (1 - np.searchsorted(side, cuts) / len(side) for side in sides)
@@ -250,9 +257,8 @@ def _rocs(study: Study, positive: int) -> Figure:
         y_range=_UNIT,
     )
     more = len(study.ranking) > len(PALETTE)
-    return Figure(
-        "roc_compared", svg, f"The {'best few' if more else 'models'}, on the same samples."
-    )
+    caption = f"The {'best few' if more else 'models'}, on the same samples.{_how_ranked(study)}"
+    return Figure("roc_compared", svg, caption)
 
 
 def model_figures(study: Study) -> Iterator[Figure]:

@@ -3,15 +3,19 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
+from medclf.assess.audits import PICTURES
 from medclf.assess.evaluation import Study
-from medclf.assess.scoring import Scores
+from medclf.assess.scoring import FEW_PATIENTS, Scores
+from medclf.assess.sites import LEAST_SITES, SiteScores
+from medclf.assess.size import ENOUGH_EVENTS
 from medclf.core.errors import abridge
 from medclf.core.metrics import TITLES
 from medclf.core.verdicts import NO_VERDICT
 from medclf.report.words import class_names, count
 
 _STRONG_AUC = 0.8
-_FEW_PATIENTS = 5
 _FEW_LOST = 0.03  # the share of samples of the training kind that may lose their verdict
 
 
@@ -24,16 +28,22 @@ class Finding(NamedTuple):
 
 def study_findings(study: Study) -> list[Finding]:
     """The findings, warnings first."""
-    parts = (_patients, _picking, _baseline, _leaks, _confounders, _giveaways, _copies, _doubts)
-    found = [finding for part in (*parts, _cautions) for finding in part(study)]
+    scores = (_patients, _picking, _sites, _baseline, _rival, _calibration, _size, _leaks)
+    audits = (_confounders, _giveaways, _copies, _not_run, _doubts, _cautions)
+    found = [finding for part in (*scores, *audits) for finding in part(study)]
     fitting = {text for result in study.results for fit in result.fits for text in fit.warnings}
     found += [Finding(text, warning=True) for text in sorted(fitting)]
     return sorted(found, key=lambda finding: not finding.warning)
 
 
+def _positive(study: Study) -> str:
+    return class_names(study)[study.data.positive or ""]
+
+
 def _against(alone: Scores, model: Scores) -> str:
     return " and ".join(
-        f"{TITLES[name]} {alone.value(name):.2f} (the model: {model.value(name):.2f})"
+        f"{TITLES[name]} {alone.of_sizeable(name).value:.2f} "
+        f"(the model: {model.of_sizeable(name).value:.2f})"
         for name in ("balanced_accuracy", "auc")
     )
 
@@ -70,7 +80,7 @@ def _confounders(study: Study) -> Iterator[Finding]:
     confounders = study.audits.confounders
     close = [confounder for confounder in confounders if confounder.close]
     for confounder in close:
-        strong = confounder.alone.value("auc") >= _STRONG_AUC
+        strong = confounder.alone.of_sizeable("auc").value >= _STRONG_AUC
         verdict = "nearly gives the label" if strong else "comes close to the model"
         text = (
             f"{confounder.name} alone {verdict}: {_against(confounder.alone, study.best.scores)}."
@@ -78,9 +88,26 @@ def _confounders(study: Study) -> Iterator[Finding]:
         if confounder is close[0]:
             text += " The model may have learnt a confounder; see its scores inside each group."
         yield Finding(text, warning=True)
-    if confounders and not close:
-        names = abridge([confounder.name for confounder in confounders])
-        yield Finding(f"No possible confounder comes close to the model alone ({names}).")
+    if close or not confounders:
+        return
+    names, together = (
+        abridge([confounder.name for confounder in confounders]),
+        study.audits.together,
+    )
+    if together and together.close:
+        yield Finding(
+            f"Together, {names} come close to the model, though none does alone: "
+            f"{_against(together.alone, study.best.scores)}. The model may have learnt them.",
+            warning=True,
+        )
+    else:
+        how = "alone or together" if together else "alone"
+        yield Finding(f"No possible confounder comes close to the model {how} ({names}).")
+
+
+def _not_run(study: Study) -> Iterator[Finding]:
+    for name, reason in study.audits.not_run.items():
+        yield Finding(f"The audit for {name} was not run in full: {reason}.", warning=True)
 
 
 def _giveaways(study: Study) -> Iterator[Finding]:
@@ -98,10 +125,21 @@ def _giveaways(study: Study) -> Iterator[Finding]:
 def _baseline(study: Study) -> Iterator[Finding]:
     scores, baseline = study.best.scores, study.baseline
     largest = list(class_names(study).values())[scores.confusion.sum(axis=1).argmax()]
-    yield Finding(
+    text = (
         f"Always answering {largest} scores an accuracy of {baseline['accuracy'].value:.3f}; "
-        f"the model scores {scores.estimate('accuracy')}."
+        f"the model scores {study.headline['accuracy']}."
     )
+    gain = study.over_largest_class
+    if doubtful := not np.nan_to_num(gain.low, nan=gain.value) > 0:
+        text = f"The model is not shown to beat the largest class in accuracy. {text}"
+        balanced = scores.of_sizeable("balanced_accuracy").less(study.optimism("balanced_accuracy"))
+        if balanced.low > scores.chance["balanced_accuracy"]:
+            text += (
+                " It does find the other classes: judge it by its balanced accuracy, "
+                f"{study.headline['balanced_accuracy'].value:.3f} against "
+                f"{baseline['balanced_accuracy'].value:.3f}."
+            )
+    yield Finding(text, warning=doubtful)
     if test := study.permutation:
         yield Finding(
             f"With the labels shuffled {count(len(test.scores), 'time')}, "
@@ -112,13 +150,17 @@ def _baseline(study: Study) -> Iterator[Finding]:
 
 
 def _doubts(study: Study) -> Iterator[Finding]:
-    corrected = study.picked if study.metric == "auc" else None
-    if (auc := corrected or study.best.scores.estimate("auc")).low <= 0.5:
-        which = "corrected AUC" if corrected else "AUC"
+    scores = study.best.scores
+    if (auc := study.against_chance).low <= 0.5:
+        which = "corrected AUC" if study.picked else "AUC"
+        which += " in these groups" * isinstance(scores, SiteScores)
+        which += " without the rare classes" * bool(
+            (~scores.sizeable & (scores.patients > 0)).any()
+        )
         yield Finding(f"The model is not shown to beat chance: its {which} is {auc}.", warning=True)
     unit = "patient" if study.has_patients else "sample"
     folds = len(study.division.folds) // study.division.repeats
-    enough = folds if study.division.kind == "folds" else _FEW_PATIENTS
+    enough = folds if study.division.kind == "folds" else FEW_PATIENTS
     patients = zip(class_names(study).values(), study.best.scores.patients.astype(int), strict=True)
     if rare := [f"{name} ({count(n, unit)})" for name, n in patients if n < enough]:
         yield Finding(
@@ -133,15 +175,103 @@ def _picking(study: Study) -> Iterator[Finding]:
         return
     best, metric = study.best, study.outcome.metrics[study.metric]
     yield Finding(
-        f"{best.candidate.title} is the best of {len(study.results)}, with {metric} "
-        f"{best.scores.estimate(study.metric)}. A winner's own score flatters; for picking the "
-        f"best, report {study.picked}."
+        f"The best of {len(study.results)} is {best.candidate.title}, and picking it is worth "
+        f"{metric} {study.picked}: report that. Its own score, "
+        f"{best.scores.value(study.metric):.3f}, has the benefit of hindsight."
     )
-    worse = [r for r in study.results if r.comparison and r.comparison.p_adjusted < 0.05]
-    yield Finding(
-        f"Shown to be worse than it, by paired tests at an adjusted p < 0.05: {len(worse)} of "
-        f"{len(study.results) - 1}."
+    tests = [result.comparison for result in study.ranking if result.comparison]
+    if tests[0].auc_difference.defined:
+        second = study.ranking[1].candidate.title
+        yield Finding(
+            f"The paired difference in AUC, {second} less {best.candidate.title}, is "
+            f"{tests[0].auc_difference}."
+        )
+    if not np.isnan(tests[0].p):
+        worse = sum(test.p_adjusted < 0.05 for test in tests)
+        yield Finding(
+            f"Shown to be worse than the best in {metric}, by paired tests at an adjusted "
+            f"p < 0.05: {worse} of {len(tests)}."
+        )
+
+
+def _sites(study: Study) -> Iterator[Finding]:
+    scores, metric = study.best.scores, study.outcome.metrics[study.metric]
+    if not isinstance(scores, SiteScores):
+        return
+    if np.isnan(scores.value("auc")):
+        yield Finding(
+            "Each group left out holds one class only, so the class cannot be told from the group, "
+            "and there is no AUC. If the groups are patients, give --folds patient.",
+            warning=True,
+        )
+    values = scores.by_site(study.metric)
+    if not (values := values[np.isfinite(values)]).size:
+        return
+    text = (
+        f"Scores are means over the groups left out. In {count(len(values), 'group')}, {metric} "
+        f"ranges from {values.min():.3f} to {values.max():.3f}."
     )
+    if len(values) < LEAST_SITES:
+        text += (
+            f" No interval is given: it takes {LEAST_SITES} groups or more to say how a new one "
+            "may differ. Each group has an interval of its own, for more patients of that group."
+        )
+    else:
+        mean = scores.of_mean(study.metric).less(study.optimism(study.metric))
+        text += (
+            f" Intervals are for what a new group would find. The mean over many groups is {mean}."
+        )
+    yield Finding(text, warning=len(values) < LEAST_SITES)
+
+
+def _rival(study: Study) -> Iterator[Finding]:
+    if not (rival := study.rival):
+        return
+    gap = rival.difference
+    verdict = "better" if gap.low > 0 else "worse" if gap.high < 0 else "not shown to be better"
+    text = (
+        f"The model is {verdict} than {rival.name}: AUC {rival.model_auc.value:.3f} against "
+        f"{rival.auc.value:.3f}, a paired difference of {gap}."
+    )
+    if rival.lower_is_positive:
+        text += f" Low values of {rival.name} were read as {_positive(study)}."
+    if rival.lacking:
+        text += f" Left out of both for lack of it: {count(rival.lacking, 'sample')}."
+    yield Finding(text)
+
+
+def _calibration(study: Study) -> Iterator[Finding]:
+    if not (found := study.best.calibration.get(study.data.positive or "")):
+        return
+    slope, intercept = found.slope, found.intercept
+    faults = {
+        "too extreme": slope.high < 1,
+        "too timid": slope.low > 1,
+        "too high": intercept.high < 0,
+        "too low": intercept.low > 0,
+    }
+    text = f"Calibration slope {slope} and intercept {intercept}, where 1 and 0 are ideal."
+    if shown := [fault for fault, holds in faults.items() if holds]:
+        text += f" The probabilities of {_positive(study)} are {' and '.join(shown)}."
+    if intercept.defined:
+        yield Finding(text)
+
+
+def _size(study: Study) -> Iterator[Finding]:
+    if not (events := study.events):
+        return
+    text = (
+        f"Events per predictor: {events.per_predictor:.3g}, from "
+        f"{count(events.patients, 'patient' if study.has_patients else 'sample')} "
+        f"({class_names(study)[events.name]}) and {count(events.predictors, 'predictor')}."
+    )
+    if events.per_predictor < ENOUGH_EVENTS:
+        text += (
+            f" By the usual rule of {ENOUGH_EVENTS}, the study is too small for so many: it would "
+            f"take {ENOUGH_EVENTS * events.predictors:,} of that class. The scores allow for this, "
+            "but which columns the model relies on may change from one study to the next."
+        )
+    yield Finding(text)
 
 
 def _leaks(study: Study) -> Iterator[Finding]:
@@ -156,8 +286,11 @@ def _leaks(study: Study) -> Iterator[Finding]:
 
 def _copies(study: Study) -> Iterator[Finding]:
     copies, pictures = study.audits.copies, study.data.people.copied_pictures
+    all_seen = PICTURES not in study.audits.not_run
     if copies and not copies.repeated:
-        yield Finding("No sample is a duplicate of another.")
+        yield Finding(
+            "No sample is a duplicate of another." if all_seen else "No two rows are equal."
+        )
     elif copies:
         text = f"Duplicates of an earlier sample: {copies.repeated:,} of {len(study.data):,}"
         if copies.conflicting:
@@ -176,5 +309,5 @@ def _copies(study: Study) -> Iterator[Finding]:
             f"again: {pictures:,}. Each was kept on the same side as its original.",
             warning=True,
         )
-    elif pictures is not None:
+    elif pictures is not None and all_seen:
         yield Finding("No picture is another one flipped, resized or saved again.")

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from medclf.assess.evaluation import Result, Study
-from medclf.assess.intervals import CROSSED_VARIANCE, REPLICATES
 from medclf.core.catalog import REDUCERS
 from medclf.core.errors import abridge
 from medclf.core.recipe import Recipe
 from medclf.learn.plan import Plan
+from medclf.report.statistics import on_intervals, on_scores
 from medclf.report.words import class_names, count, listed, size, step_traits
 
 _BALANCES = {
@@ -161,24 +161,13 @@ def _validation(study: Study) -> Iterator[str]:
         yield "No patients were named or found in the data, so rows were taken as independent."
     elif people.source:
         yield people.sentence
-    if len(division.folds) > 1:
-        yield "Scores were computed on the predictions of all test folds together."
+    yield from on_scores(study)
     yield from (level.rule for level in study.levels)
 
 
 def _statistics(study: Study, recipe: Recipe) -> Iterator[str]:
     units = "patients" if study.has_patients else "rows"
-    allowance = f", with the variance raised {CROSSED_VARIANCE} times as the folds overlap"
-    yield (
-        f"The 95% intervals are Wilson's, for the effective sample size found from {REPLICATES:,} "
-        f"bootstrap samples of {units}{allowance * study.division.crossed}."
-    )
-    if study.picked:
-        yield (
-            f"Candidates were compared by a paired permutation test over {units}, adjusted for all "
-            "pairs by the largest statistic, and the best one's score was corrected by repeating "
-            f"the choice in each bootstrap sample and scoring it on the {units} left out."
-        )
+    yield from on_intervals(study)
     if study.permutation:
         times = count(len(study.permutation.scores), "time")
         yield f"The evaluation was repeated {times} with the labels shuffled among {units}."

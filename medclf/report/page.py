@@ -83,8 +83,8 @@ class Report:
 
     @property
     def headlines(self) -> dict[str, Estimate]:
-        """The best model's main scores."""
-        overall = self.study.best.scores.overall
+        """The best model's main scores, corrected if it was picked among several."""
+        overall = self.study.headline
         pair = ("sensitivity", "specificity") if self.study.data.positive else ("f1", "mcc")
         names = ("accuracy", "balanced_accuracy", "auc", *pair, *self.study.outcome.extra)
         return {heading(name, self.study): overall[name] for name in names if name in overall}

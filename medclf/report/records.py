@@ -5,17 +5,23 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
+from medclf.assess.audits import PICTURES
 from medclf.assess.evaluation import Result, Study
 from medclf.assess.intervals import Estimate
 from medclf.assess.scoring import Scores
+from medclf.assess.sites import SiteScores
 from medclf.assess.trials import Candidate
 from medclf.core.metrics import Ints
 from medclf.core.settings import Json
 from medclf.core.verdicts import NO_VERDICT, Verdicts
 
 
+def _number(value: float) -> float | None:
+    return value if np.isfinite(value) else None
+
+
 def _estimate(estimate: Estimate) -> dict[str, float | None]:
-    return {part: value if np.isfinite(value) else None for part, value in vars(estimate).items()}
+    return {part: _number(value) for part, value in vars(estimate).items()}
 
 
 def _estimates(estimates: Mapping[str, Estimate]) -> Json:
@@ -61,17 +67,26 @@ def _result(study: Study, result: Result) -> Json:
     if test := result.comparison:
         record["against_best"] = {
             "difference": _estimate(test.difference),
-            "p": test.p,
-            "p_adjusted": test.p_adjusted,
+            "auc_difference": _estimate(test.auc_difference),
+            "p": _number(test.p),
+            "p_adjusted": _number(test.p_adjusted),
+        }
+    record["calibration"] = {name: _estimates(vars(c)) for name, c in result.calibration.items()}
+    if isinstance(scores := result.scores, SiteScores):
+        record["mean_over_sites"] = {
+            name: _estimate(scores.of_mean(name)) for name in scores.overall
         }
     return record
 
 
 def _audits(study: Study) -> Json:
-    audits = study.audits
+    audits, pictures = study.audits, study.data.people.copied_pictures
+    together = audits.together
     return {
         "duplicates": audits.copies and vars(audits.copies),
-        "near_identical_images": study.data.people.copied_pictures,
+        "near_identical_images": pictures or (None if PICTURES in audits.not_run else pictures),
+        "not_run": audits.not_run,
+        "confounders_together": together and _brief(together.alone) | {"close": together.close},
         "predictors": {
             name: {"alone": _brief(scores), "gives_away": name in audits.giveaways}
             for name, scores in audits.predictors.items()
@@ -105,11 +120,20 @@ def study_record(study: Study) -> Json:
             "people": study.data.people.sentence,
         },
         "metric": study.metric,
+        "headline": _estimates(study.headline),
         "baseline": _estimates(study.baseline),
+        "accuracy_over_baseline": _estimate(study.over_largest_class),
         "audits": _audits(study),
     }
     if study.picked:
         record["best"] = _identity(study.best.candidate) | {"corrected": _estimate(study.picked)}
+    if rival := study.rival:
+        record["against"] = {
+            name: _estimate(part) if isinstance(part, Estimate) else part
+            for name, part in vars(rival).items()
+        }
+    if events := study.events:
+        record["events"] = vars(events) | {"per_predictor": events.per_predictor}
     if study.selection:
         record["selection"] = study.selection
     if test := study.permutation:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,8 @@ import polars as pl
 from medclf.assess.evaluation import Study
 from medclf.assess.intervals import Estimate
 from medclf.assess.protocols import Fold
-from medclf.assess.scoring import Scores
+from medclf.assess.scoring import FEW_PATIENTS, Scores
+from medclf.assess.sites import SiteScores
 from medclf.core.metrics import TITLES
 from medclf.report.words import class_names
 
@@ -58,8 +60,10 @@ def cell_text(cell: Cell) -> tuple[str, str]:
         if not cell.defined:
             return "undefined", ""
         interval = "" if np.isnan(cell.low) else f"{cell.low:.3f} to {cell.high:.3f}"
-        return f"{cell.value:.3f}", interval
+        return f"{cell.value:z.3f}", interval
     if isinstance(cell, float):
+        if np.isnan(cell):
+            return "", ""
         return f"{cell:,.0f}" if abs(cell) >= 1000 else f"{cell:.3g}", ""
     if isinstance(cell, int):
         return f"{cell:,}", ""
@@ -129,6 +133,11 @@ def _scores(study: Study) -> Table:
     )
     header = ["Metric", *columns, "Always the largest class"]
     notes = [note, *(level.rule for level in study.levels)]
+    if study.picked:
+        header.insert(1, "Corrected")
+        for row, name in zip_longest(rows, study.outcome.metrics):
+            row.insert(1, study.headline.get(name))
+        notes.append("Report the corrected scores: the others flatter, as this model was picked.")
     return Table(f"Scores of {best.candidate.title}", header, rows, " ".join(notes))
 
 
@@ -174,8 +183,8 @@ def _ranking(study: Study) -> Table | None:
     header += [*["Dimensions"][:tabular], "Seconds"]
     note = (
         f"Ranked by {study.outcome.metrics[study.metric]}, on the same samples. p is from a paired "
-        "test against the best, adjusted for all comparisons. Dimensions are the columns that "
-        "the model saw, and seconds the time of one training."
+        "test of the difference from the best, adjusted for all comparisons. Dimensions are the "
+        "columns that the model saw, and seconds the time of one training."
     )
     return Table("Ranking", header, rows, note)
 
@@ -199,18 +208,20 @@ def _selection(study: Study) -> Table | None:
 def _alone(study: Study) -> Table | None:
     audits = study.audits
     columns = [(c.name, "describes the sample", c.alone) for c in audits.confounders]
+    if audits.together:
+        columns.append((audits.together.name, "describe the sample", audits.together.alone))
     columns += [(name, "predictor", scores) for name, scores in audits.predictors.items()]
     if not columns:
         return None
     columns.insert(0, (study.best.candidate.title, "the model", study.best.scores))
     metrics = ("balanced_accuracy", "auc")
     rows: list[list[Cell]] = [
-        [name, role, *_estimates(scores, metrics)] for name, role, scores in columns
+        [name, role, *map(scores.of_sizeable, metrics)] for name, role, scores in columns
     ]
     note = (
         "Each column alone, cross-validated: all that describe the sample, and the predictors that "
-        f"look strongest on all rows. Chance is "
-        f"{study.baseline['balanced_accuracy'].value:.3f} for balanced "
+        f"look strongest on all rows. Classes of under {FEW_PATIENTS} patients beside larger ones "
+        f"are left out. Chance is {study.best.scores.chance['balanced_accuracy']:.3f} for balanced "
         "accuracy and 0.500 for AUC."
     )
     return Table("What one column scores", ["Column", "Role", *map(heading, metrics)], rows, note)
@@ -225,7 +236,7 @@ def _strata(study: Study) -> Table | None:
     header = ["Column", "Group", *_size_header(study), "Classes", *map(heading, _BRIEF)]
     note = (
         "A model that only reads a confounder falls to chance inside its groups. Numbers are cut "
-        "into thirds. A group with one class has no balanced accuracy or AUC."
+        "into thirds, and folds are pooled. A group with one class has no balanced accuracy or AUC."
     )
     return Table("The model inside each group", header, rows, note) if rows else None
 
@@ -245,17 +256,30 @@ def _fold_name(study: Study, fold: Fold) -> str:
 
 
 def _left_out(study: Study) -> Table | None:
-    division = study.division
-    if division.kind != "leave-out":
+    scores, folds = study.best.scores, study.division.folds
+    if not isinstance(scores, SiteScores):
         return None
-    rows: list[list[Cell]] = []
-    for number, fold in enumerate(division.folds):
-        scores = study.best.scores.take(np.flatnonzero(division.fold_numbers == number))
-        rows.append(
-            [_fold_name(study, fold), len(fold.train), *_size(study, scores), *_within(scores)]
-        )
+    rows: list[list[Cell]] = [
+        [_fold_name(study, fold), len(fold.train), *_size(study, part), *_within(part)]
+        for fold, part in zip(folds, scores.parts.values(), strict=True)
+    ]
     header = ["Left out", "Trained on", *_size_header(study), "Classes", *map(heading, _BRIEF)]
-    return Table("Each group left out", header, rows)
+    note = "Each interval is for more patients of the same group."
+    return Table("Each group left out", header, rows, note)
+
+
+def _calibration(study: Study) -> Table | None:
+    results = study.ranking if study.data.positive else [study.best]
+    rows: list[list[Cell]] = [
+        [result.candidate.title, class_names(study)[name], found.slope, found.intercept]
+        for result in results
+        for name, found in result.calibration.items()
+    ]
+    note = (
+        "A slope under 1 means probabilities that are too extreme; an intercept over 0, that they "
+        "are too low. There is no slope where the probabilities separate the classes or are equal."
+    )
+    return Table("Calibration", ["Model", "Class", "Slope", "Intercept"], rows, note)
 
 
 def _importance(study: Study) -> Table | None:
@@ -290,6 +314,7 @@ _TABLES: dict[str, Callable[[Study], Table | None]] = {
     "classes": _per_class,
     "confusion": _confusion,
     "ranking": _ranking,
+    "calibration": _calibration,
     "selection": _selection,
     "alone": _alone,
     "groups": _strata,

@@ -172,13 +172,13 @@ def against_rest(data: Dataset, positive: str) -> Dataset:
     )
 
 
-def set_aside(data: Dataset, name: str | None) -> Dataset:
-    """Turn a predictor into a `meta_*` column: a site that is left out cannot also predict."""
+def set_aside(data: Dataset, name: str | None, flag: str) -> Dataset:
+    """Turn a predictor into a `meta_*` column: a site that is left out, or a rival score."""
     names = [column.name for column in data.columns]
     if name is None or (found := roles.find(names, name)) is None:
         return data
     if len(names) == 1:
-        raise InputError(f"--leave-out {name}: that is the only column to predict from.")
+        raise InputError(f"{flag} {name}: that is the only column to predict from.")
     index = names.index(found)
     values = predictor_frame(data.X[:, [index]], [data.columns[index]]).to_series()
     return replace(

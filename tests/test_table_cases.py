@@ -70,7 +70,7 @@ def test_bands_are_not_read_as_numbers_among_numbers():
         column(["<65", ">=65", *range(30, 50)])
 
 
-@pytest.mark.parametrize("word", ["none", "None", "nil", "n.d."])
+@pytest.mark.parametrize("word", ["none", "None", "nil", "n.d.", "(5)", "5-"])
 def test_a_word_that_may_be_zero_or_a_gap_is_asked_about(word):
     cells = [word, 5, word, 10, word, 30]
     with pytest.raises(InputError, match=f"row 1, column x: '{word}' is not a number.*--missing"):
@@ -210,6 +210,7 @@ def test_savetxt_keeps_its_first_row():
         "41,,\n" + PEOPLE,
         "Anna,41,70.5,1\n" + before("ABCDEFGHIJKLMNOPQRST"),
         "fever,cough,label\n" + "fever,,a\n,cough,b\nfever,cough,b\n" * 7,
+        "rare,41,70.5,1,no\n" + before(["t", "u"] * 10).replace("\n", ",no\n"),
         "400,402,label\n41,70.5,1\n" + PEOPLE,
     ],
 )

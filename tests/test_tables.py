@@ -68,6 +68,7 @@ FORMS = {
     "spaces": CLEAN.replace(",", " , "),
     "closing commas": CLEAN.replace("ill\n", "ill,\n").replace("healthy\n", "healthy,\n"),
     "units row": CLEAN.replace("class\n", "class\n,,mmol/l,1/µl,\n"),
+    "row of dashes": CLEAN.replace("class\n", "class\n,,-,-,\n"),
     "totals": CLEAN + "Total,,11.5,24278,\n",
     "repeated header": CLEAN.replace("\n8,", "\npatient,town,glucose,cells,class\n8,"),
     "mixed case": CLEAN.replace("São Paulo,7.5", "são  paulo,7.5"),

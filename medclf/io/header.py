@@ -8,7 +8,7 @@ import polars as pl
 
 from medclf.core.events import note, warn
 from medclf.io.cells import Cells, literal
-from medclf.io.values import UNIT, looks_numeric
+from medclf.io.values import UNIT, looks_numeric, value_key
 
 Row = tuple[str | None, ...]
 _SUMMARY = r"(?i)(?:(?:grand )?totals?|sum|mean|average|avg|median|sd|std|min|max|count|n)[.:]?"
@@ -32,7 +32,7 @@ def named(grid: pl.DataFrame, name: str) -> Cells:
         note(f"{name} has no header: its columns are named column1, column2 and so on.")
         head = units
     elif head:  # tables joined end to end repeat their header
-        grid = grid.filter(pl.any_horizontal(map(pl.Series.ne_missing, grid, head)))
+        grid = grid.filter((hashes := grid.hash_rows()) != hashes[0])
         if below and _are_units(below[0], below[1:]):
             note(f"{name}: the row under the header gives the units.")
             units, grid = below[0], grid[1:]
@@ -48,31 +48,28 @@ def named(grid: pl.DataFrame, name: str) -> Cells:
 
 def _kinds(row: Row, below: list[Row]) -> set[str]:
     """How the cells of a row stand to their columns. Words that differ only in digits are alike."""
-    kinds, below = set(), [other for other in below if other != row]
-    for at, cell in enumerate(row):
-        if cell and looks_numeric(cell):
-            kinds |= {"number"} if re.search(r"\d", cell) else set()
-        elif cell:
-            cells = [found for other in below if (found := other[at])]
-            shape, *shapes = (re.sub(r"\d[\d.,]*", "0", text) for text in (cell, *cells))
-            if shape in shapes:
-                kinds.add("alike")
-            elif len(set(shapes)) < max(len(shapes) / 4, 8):  # among names, a new one says nothing
-                kinds.add("unlike")
+    words = [(at, cell) for at, cell in enumerate(row) if cell and not looks_numeric(cell)]
+    numbers = any(c and looks_numeric(c) and re.search(r"\d", c) for c in row)
+    kinds, below = {"number"} if numbers else set(), [other for other in below if other != row]
+    for at, word in words[:30]:
+        cells = [found for other in below if (found := other[at])]
+        shape, *shapes = (re.sub(r"\d[\d.,]*", "0", value_key(c)) for c in (word, *cells))
+        if shape in shapes or len(set(shapes)) < max(len(shapes) / 4, 8):  # or else all differ
+            kinds.add("alike" if shape in shapes else "unlike")
     return kinds
 
 
 def _is_sample(row: Row, below: list[Row]) -> bool:
     cells, kinds = [cell for cell in row if cell], _kinds(row, below)
     counts = len(cells) > 2 and cells == [str(n) for n in range(len(cells))]  # pandas' header
-    return bool(kinds) and "unlike" not in kinds and not counts
+    return not counts and (kinds >= {"alike", "number"} or bool(kinds and "unlike" not in kinds))
 
 
 def _are_units(row: Row, below: list[Row]) -> bool:
-    """Whether a row has a unit above a number, and no cell of a sample."""
+    """Whether a row has a unit above a number and no cell of a sample, or only dashes."""
     units = [at for at, c in enumerate(row) if c and re.fullmatch(rf"{UNIT}|[(\[].*[)\]]", c)]
     numbers = any(looks_numeric(other[at] or "") for at in units for other in below)
-    return numbers and _kinds(row, below) == {"unlike"}
+    return (numbers and _kinds(row, below) == {"unlike"}) or set(row) <= {"-", None}
 
 
 def _without_summaries(body: pl.DataFrame, name: str) -> pl.DataFrame:
@@ -83,9 +80,8 @@ def _without_summaries(body: pl.DataFrame, name: str) -> pl.DataFrame:
     end, key = len(body), ""
     while end > max(2, len(body) - 12):
         words = [(c.name, c[0]) for c in body[end - 1] if c[0] and not looks_numeric(c[0])]
-        if not re.fullmatch(_SUMMARY, " ".join(word for _, word in words)):
-            break
-        if words[0][1] in body[words[0][0]][: end - 1]:
+        summary = re.fullmatch(_SUMMARY, " ".join(word for _, word in words))
+        if not summary or summary[0] in body[words[0][0]][: end - 1]:
             break
         end, key = end - 1, words[0][0]
     if key:

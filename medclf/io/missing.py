@@ -22,6 +22,8 @@ def named_marks(cells: Cells, given: Sequence[str]) -> tuple[Marks, list[str]]:
 
 def blanked(cells: Cells, marks: Marks) -> Cells:
     """The table without the marked values, which may be named by their labels or their codes."""
+    if not any(marks.values()):
+        return cells
     columns, codes = cells.frame.to_dict(), dict(cells.codes)
     for name, texts in marks.items():
         forms = [held for held in (columns, codes) if texts and name in held]

@@ -298,13 +298,13 @@ def _predictors(
     reader: Reader, wanted: Mapping[str, Column | None], marks: Marks
 ) -> list[tuple[Column, np.ndarray]]:
     """The values of each wanted column: as a model's column demands, or as its cells suggest."""
-    found, table = [], reader.table
+    found, table, first = [], reader.table, reader.table.frame.columns[:1]
     for name, trained in wanted.items():
         read = (
             "it holds dates" if name in table.dates and not trained else reader.read(name, trained)
         )
         if isinstance(read, tuple) and not trained:
-            read = _why_no_predictor(*read, first=name == table.frame.columns[0]) or read
+            read = _why_no_predictor(*read, first=name in first) or read
         if isinstance(read, str):
             note(f"{table.name}: the column {name} is left out, as {read}.")
         else:

@@ -32,7 +32,7 @@ _NUMBER = r"[+\-−]?[.,]?\d(?:[\d.,]|[\s'’]\d{3}\b)*(?:[eE][+-]?\d+)?"
 _LIMITED = rf"'?(?P<limit>[<>]=?|[≤≥])?\s*(?P<number>{_NUMBER})"
 _PARTS = rf"^{_LIMITED}(?P<unit>\s*(?:{UNIT})|\s+[\p{{L}}/€$£]\S*)?$"
 _DATE = r"^\d{1,4}[-/. ](?:\d\d?|\p{L}{3,9})[-/. ]\d{1,4}(?:[ T]\d\d?:\d\d.*)?$"
-_ZERO_OR_GAP = r"(?i)^(?:none|nil|n\.?d\.?)$"  # among numbers, only the user can tell which
+_DOUBTFUL = r"(?i)^(?:none|nil|n\.?d\.?|\([\d.,]+\)|[\d.,]+-)$"  # 0 or a gap? Negative or not?
 _OTHER = {".": ",", ",": "."}
 _NO_NUMBER = "is not a number. Correct it, name it a gap with --missing, or --ignore the column."
 _BAND = "is also written with the opposite sign. Give numbers throughout, or bands throughout."
@@ -46,7 +46,7 @@ def looks_numeric(cell: str) -> bool:
 
 def as_text(cells: pl.Series) -> pl.Series:
     """Cells as text; whole numbers lose the `.0` that a spreadsheet or pandas gave them."""
-    if cells.dtype.is_float() or cells.cast(pl.String).str.contains(r"^-?\d\.\d+e[+-]\d+$").all():
+    if cells.dtype.is_float() or cells.cast(str).str.contains(r"^-?\d\.\d+[eE][+-]\d+$").all():
         cells = cells.cast(pl.Float64).fill_nan(None)
     if (text := cells.cast(pl.String)).str.contains(r"^-?\d+[.,]0+$").all():
         return text.str.replace(r"[.,]0+$", "")
@@ -102,7 +102,7 @@ class Reader:
     def _nominal(self, cells: pl.Series, parts: pl.DataFrame) -> tuple[Column, np.ndarray] | str:
         """As `read`, but empty text for measurements."""
         numbers = parts.drop_nulls("number")
-        words = len(parts) - len(numbers) - parts["cell"].str.contains(_ZERO_OR_GAP).sum()
+        words = len(parts) - len(numbers) - parts["cell"].str.contains(_DOUBTFUL).sum()
         if len(parts) and (parts["cell"].str.contains(_DATE) & parts[","].is_null()).all():
             return "it holds dates"
         # Bands such as <65 and >=65, 3 and >3, or 6 days and 2 weeks are no measurements.
@@ -185,9 +185,8 @@ class Reader:
 
     @cached_property
     def _table_marks(self) -> set[str]:
-        text = self.table.frame.select(pl.selectors.string())
-        sample = text.gather_every(text.height * text.width // 10_000 + 1)
-        return _proven(_parts(pl.concat(sample.get_columns(), rechunk=True)))
+        text = [cells for cells in self.table.frame if cells.dtype == pl.String]
+        return _proven(_parts(pl.concat([cells.head(10_000 // len(text) + 1) for cells in text])))
 
     def _refuse(self, cells: pl.Series, bad: pl.Series, why: str) -> None:
         if (row := cells.is_in(bad.implode()).index_of(True)) is not None:

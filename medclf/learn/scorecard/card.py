@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import entr
 
 from medclf.core.wording import aligned, percent
 from medclf.learn.base import inner_splits
@@ -17,6 +18,7 @@ MOST_POINTS = 5
 _FOLDS = 5
 _ENOUGH_RARE = 1_000  # once so many of the rarer class are held out, no more folds are fitted
 _PRIOR_PATIENTS = 10  # with so many in the rarer class, the calibration counts by half
+_PARTED = 0.1  # of the log loss, what a card may leave and still part the classes
 _STEADY_FROM = 20_000  # samples; no few of them then matter, so labels are not smoothed
 
 
@@ -111,7 +113,8 @@ def _chosen(paths: np.ndarray, ill: np.ndarray) -> tuple[int, int]:
     """The way and the number of lines, from (ways, 1 + most, n) held-out log odds.
 
     The first way with the most lines is the steadiest choice. It gives way only to one that beats
-    it by two standard errors, or the choice itself would add more noise than it removes.
+    it by two standard errors, or the choice itself would add more noise than it removes. Or to
+    a shorter one that is as good and already parts the classes.
     """
     scalings = np.array([[platt(logits, ill) for logits in path[1:]] for path in paths])
     scaled = scalings[..., :1] + scalings[..., 1:] * paths[:, 1:]
@@ -119,7 +122,10 @@ def _chosen(paths: np.ndarray, ill: np.ndarray) -> tuple[int, int]:
     excess = losses - losses[np.unravel_index(losses.sum(axis=2).argmin(), losses.shape[:2])]
     as_good = excess.sum(axis=2) <= 2 * excess.std(axis=2) * np.sqrt(len(ill)) + 1e-9
     way = int(as_good.any(axis=1).argmax())
-    return way, int(np.flatnonzero(as_good[way])[-1]) + 1
+    blind = entr([ill.mean(), 1 - ill.mean()]).sum()  # the loss without any line
+    parting = as_good[way] & (losses[way].mean(axis=1) < _PARTED * blind)
+    best = parting.argmax() if parting.any() else np.flatnonzero(as_good[way])[-1]
+    return way, int(best) + 1
 
 
 def _calibration(logits: np.ndarray, ill: np.ndarray, groups: np.ndarray) -> tuple[float, float]:

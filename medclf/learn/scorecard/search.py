@@ -98,12 +98,12 @@ class Search:
             scales = scales[~np.isin(self.exclusive, taken)]
         if len(scales) > _SHORTLIST:
             rough = _rough_gains(grades, scales, allowed, residuals + 1j * weights, self.penalty)
-            scales = scales[np.argsort(-rough, kind="stable")]
+            scales = scales[np.argsort(-rough.round(9), kind="stable")]
         whitening = np.linalg.inv(np.linalg.cholesky(fit.information[0, :, 0]))
         moments = np.empty((len(weights), 2 + len(whitening)))
         moments[:, 0], moments[:, 1] = residuals, weights
         moments[:, 2:] = (fit.design * weights).T @ whitening.T
-        shortlist = scales[:_SHORTLIST]
+        shortlist = np.sort(scales[:_SHORTLIST])  # of equal lines, the earlier scale wins
         gains = _exact_gains(grades, shortlist, allowed, moments, self.penalty).round(9)
         while gains.size and gains.max() >= _LEAST_GAIN:
             index, grade = divmod(int(gains.argmax()), GRADES)

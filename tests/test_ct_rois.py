@@ -1,6 +1,5 @@
 import re
 import shutil
-from dataclasses import replace
 
 import nibabel
 import numpy as np
@@ -266,10 +265,6 @@ def test_a_model_of_one_pixel_size_resamples_a_scan_of_another(tmp_path):
     size = tiling.usual_spacing
     assert prepared_shape(tiling, (100, 100), (size * 1.005,) * 2) == (100, 100)
     assert prepared_shape(tiling, (100, 100), (size * 2,) * 2) == (200, 200)
-    assert not tiling.differences(replace(tiling, spacing=size * 1.005, usual_spacing=None))
-    assert tiling.differences(replace(tiling, usual_spacing=2 * size)) == [
-        f"spacing {2 * size}, not {size}"
-    ]
 
 
 def test_offset_values_need_a_window_of_their_own(tmp_path):

@@ -1,9 +1,8 @@
 """What decides a tile's pixels and place, and whether an input is mapped."""
 
 from collections import abc
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 from medclf.core.errors import UsageError
 from medclf.core.settings import check_count, derived, one_of, option
@@ -110,14 +109,6 @@ class Tiling(StepSettings):
             raise UsageError(f"--purity is {self.purity}; give a share above 0 and up to 1.")
         if self.all_slices and 0 not in self.classes:
             raise UsageError("--all-slices is for the class 0. Name it: --classes 0=normal,...")
-
-    def differences(self, other: Self) -> list[str]:
-        """Tiles are of one pixel size or not, whether they were resampled to it or had it."""
-        ours, theirs = (one.spacing or one.usual_spacing for one in (self, other))
-        if not (ours and theirs):
-            return super().differences(other)
-        same = replace(other, spacing=ours if alike((ours, theirs)) else theirs)
-        return StepSettings.differences(replace(self, spacing=ours), same)
 
     def traits(self) -> Traits:
         """A scan's folder or mask is often named after the patient."""

@@ -1,0 +1,51 @@
+"""The networks' figures in docs/sound-accuracy.md. Together they take hours on a CPU, so name some:
+
+MEDCLF_DATA=... python benchmarks/accuracy_sound_networks.py FOLDER sprsound/light sprsound-hybrid/light
+
+Pictures and reports stay in FOLDER. Every run that is there is printed at the end.
+"""
+
+import sys
+from pathlib import Path
+
+from harness import data_folder
+
+import medclf
+
+EVENTS = {"task": "abnormal", "segments": "events"}
+PICTURES = {
+    "sprsound": EVENTS,
+    "sprsound-hybrid": EVENTS | {"decomposition": "emd"},
+    "sprsound-repeated": EVENTS | {"context": False},
+    "sprsound-windows": {"task": "abnormal"},
+    "icbhi": {"task": "chronic", "decomposition": "none"},
+    "icbhi-hybrid": {"task": "chronic"},
+}
+LIGHT, TRANSFER = {"model": "light-cnn"}, {"model": "transfer"}
+MODELS = {
+    "light": LIGHT,
+    "paper": LIGHT | {"preset": "paper"},
+    "mixed": LIGHT | {"params": {"mix": 0.4}},
+    "distilled": LIGHT | {"params": {"teacher": "convnext_tiny.fb_in22k"}},
+    "convnext": TRANSFER,
+    "resnet18": TRANSFER | {"params": {"backbone": "resnet18.a1_in1k"}},
+}
+FOLDS = 5
+
+
+def draw(folder, pictures, **options):
+    source = data_folder() / "sound" / pictures.partition("-")[0]
+    medclf.scalogram(source, output=folder / pictures / "pictures", **PICTURES[pictures] | options)
+
+
+def run(folder, name, **options):
+    pictures, model = name.split("/")
+    if not (folder / pictures / "pictures").exists():
+        draw(folder, pictures)
+    options = {"folds": FOLDS} | MODELS[model] | options
+    return medclf.evaluate(folder / pictures / "pictures", output=folder / name, **options)
+
+
+if __name__ == "__main__":
+    for name in sys.argv[2:]:
+        run(Path(sys.argv[1]), name)

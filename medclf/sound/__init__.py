@@ -15,6 +15,7 @@ STEPS = {
         "scalogram",
         RECORDINGS,
         IMAGES,
+        draws=True,
     ),
     "audio": StepEntry(
         "medclf.sound.audio_step:AudioFeatures",
@@ -22,6 +23,7 @@ STEPS = {
         "features",
         RECORDINGS,
         sets=("audio",),
+        draws=True,
     ),
 }
 DEMOS = {

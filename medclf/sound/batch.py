@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, Generic
 
 import numpy as np
@@ -50,6 +51,11 @@ class SoundStep(Step[S, Recordings], Generic[S]):
 
     def freeze(self, samples: Recordings, settings: S, options: Options) -> S:
         return choose_settings(samples, settings, options)
+
+    def draw(self, model: Any, table: Any, folder: Path, found: Any) -> None:
+        from medclf.sound.timeline import explain
+
+        explain(model, table, folder, found)
 
 
 def imfs_of(signal: Signal, settings: Settings) -> Signal:

@@ -57,6 +57,15 @@ def condition(
     The samples outside `keep` are context for the filter; where there are fewer than `margin`,
     the sound is mirrored. Silence and constants give zeros.
     """
+    signal, segment = band_passed(samples, sample_rate, band, keep), samples[keep]
+    peak = np.abs(signal).max()
+    if segment.min() == segment.max() or peak <= SILENCE * np.abs(segment).max():
+        return np.zeros(len(signal))
+    return signal / peak
+
+
+def band_passed(samples: NDArray[np.floating], sample_rate: int, band: Band, keep: slice) -> Signal:
+    """As `condition`, but as loud as the samples are."""
     start, stop, _ = keep.indices(len(samples))
     divisor = math.gcd(sample_rate, SAMPLE_RATE)
     down, up = sample_rate // divisor, SAMPLE_RATE // divisor
@@ -71,12 +80,7 @@ def condition(
     spectrum = fft.rfft(np.roll(padded, -context))
     gains = _gains(sample_rate / len(padded), band)[: len(spectrum)]
     signal = fft.irfft(spectrum[: len(gains)] * gains, periods * up)
-    signal = signal[: max(1, round((stop - start) * up / down))]
-    peak = np.abs(signal).max()
-    segment = samples[start:stop]
-    if segment.min() == segment.max() or peak * up / down <= SILENCE * np.abs(segment).max():
-        return np.zeros(len(signal))
-    return signal / peak
+    return signal[: max(1, round((stop - start) * up / down))] * (up / down)
 
 
 @lru_cache(maxsize=64)

@@ -1,6 +1,5 @@
 """`scalogram`: recordings to pictures of their segments, with an index."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from medclf.core.dataset import SOURCE
 from medclf.core.events import note, progress
 from medclf.core.options import Options
 from medclf.core.settings import one_of
@@ -19,13 +19,13 @@ from medclf.sound.conditioning import SAMPLE_RATE, Signal
 from medclf.sound.decomposition import NONE, choose
 from medclf.sound.defaults import DECOMPOSITION, PLOTS
 from medclf.sound.excerpts import Excerpt, Times, signal_of
+from medclf.sound.names import FileNames
 from medclf.sound.plan import EVENT
 from medclf.sound.recordings import Recordings
 from medclf.sound.settings import ScalogramSettings
 from medclf.sound.transform import SIZE, picture
 
 CONVENTIONAL_TASKS = ("abnormal",)  # where networks clearly do better than on the hybrid picture
-_NAME_CHARACTERS = 60
 
 
 class Scalograms(SoundStep[ScalogramSettings]):
@@ -78,16 +78,13 @@ def draw_block(
 
 
 def _write_pictures(recordings: Recordings, settings: ScalogramSettings, run: Run) -> list[Segment]:
-    segments, uses = [], Counter[str]()
+    segments, names = [], FileNames()
     blank = encode(np.zeros((SIZE, SIZE), np.uint8), settings.colormap)
     for segment, png in analyse(draw_block, recordings, settings, run, title="Scalograms"):
-        stem = re.sub(r"[^\w.-]+", "_", segment.facts["id"].rpartition("/")[2])
-        stem = stem[-_NAME_CHARACTERS:].lstrip("._-")
-        uses[stem.casefold()] += 1
-        count = uses[stem.casefold()]
-        name = f"{stem}~{count}.png" if count > 1 else f"{stem}.png"
+        name = f"{names.new(segment.facts['id'])}.png"
         (run.folder / name).write_bytes(png or blank)
-        segments.append(replace(segment, facts={**segment.facts, "path": name}))
+        source = {SOURCE: recordings.rows["path"][segment.row]} if run.predicting else {}
+        segments.append(replace(segment, facts={**segment.facts, **source, "path": name}))
     return segments
 
 

@@ -33,6 +33,7 @@ class StepEntry(NamedTuple):
     reads: Medium
     writes: Medium = TABLE
     sets: tuple[str, ...] = ()  # its names for `features --set`
+    draws: bool = False  # whether it shows its own input under `predict --explain`, in any recipe
 
     def load(self) -> Any:
         """The step."""

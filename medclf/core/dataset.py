@@ -22,6 +22,7 @@ RECORDING = "meta_recording"
 RECORDING_LABEL = "meta_recording_label"  # the class of the whole recording, where it has its own
 SEGMENT = "meta_segment"  # how a sample was cut from its recording: event or window
 UNSURE = "meta_unsure"  # true where the label is a guess: judged, but neither taught nor scored
+SOURCE = "meta_source"  # while predicting: the file that a sample's own file was made from
 # Text columns in which a step gives a reason for doubt.
 CAUTION = "meta_caution"  # the sample keeps its verdict
 UNFIT = "meta_unfit"  # it gets none, and is not trained on
@@ -30,7 +31,7 @@ BASELINE = "meta_baseline_"  # before the name of a number that every model is s
 _BOOKKEEPING = (
     "meta_digest", REDUCED, STAMP, PATIENT_FROM, FINGERPRINT, KEY, RECORDING_LABEL, CAUTION, UNFIT,
     RETEST, BASELINE,
-    UNSURE,
+    UNSURE, SOURCE,
 )  # fmt: skip
 
 

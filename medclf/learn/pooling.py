@@ -48,6 +48,13 @@ class Pooling(BaseEstimator):
         called[fit < LEAST_JUDGED * sizes] = NO_VERDICT
         return Verdicts(probabilities, called, _cautions(samples, units))
 
+    @property
+    def sample_threshold(self) -> float | None:
+        """The risk from which samples make their unit ill: an ill unit has one that reaches it."""
+        if self.rule != "any" or self.slope <= 0:
+            return self.threshold
+        return float(expit((logit(self.threshold or 0.5) - self.intercept) / self.slope))
+
     def describe(self, level: str) -> str:
         """The rule for a recording or a patient, as a sentence."""
         how = {

@@ -55,10 +55,14 @@ def predict(
             return entry.load().predict(trained, source, place, options)
     opening = trained.plan.entry.opens_with
     step = STEPS[opening].load() if explain and opening else None
+    drawn = [
+        e for e, _ in trained.stages if explain and e.draws and holds(source, e.reads, options)
+    ]
+    drawing = drawn[0].load() if drawn else step
     inputs = [trained.path, source_path(source), *options.files().values()]
     with FileOutput(place, force=options.force, inputs=inputs) as out:
         check_format(out.path)
-        pages = out.beside(f"{place.stem}-explained", FolderOutput) if step else None
+        pages = out.beside(f"{place.stem}-explained", FolderOutput) if drawing else None
         by_level = {n: out.beside(f"{place.stem}_by_{n}{place.suffix}", FileOutput) for n in LEVELS}
         table = read_for(trained, source, Run(options, out.work, predicting=True))
         told, read = {"model": trained.digest, "explain": explain}, Input(table.path, table.digest)
@@ -68,9 +72,9 @@ def predict(
         explainer = step.explain if step else partial(_reasons, trained)
         frame = _by_sample(trained, table, found, explainer if explain else None)
         write_table(frame, out.staged)
-        if step and pages:
+        if drawing and pages:
             with pages:
-                step.draw(trained, table, pages.staged, found)
+                drawing.draw(trained, table, pages.staged, found)
                 pages.commit(recipe)
             note(f"The explanations are in {pages.path}.")
         _tell_cautions(frame)

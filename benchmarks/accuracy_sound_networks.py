@@ -1,6 +1,6 @@
 """The networks' figures in docs/sound-accuracy.md. Together they take hours on a CPU, so name some:
 
-MEDCLF_DATA=... python benchmarks/accuracy_sound_networks.py FOLDER sprsound/light sprsound-hybrid/light
+MEDCLF_DATA=... python benchmarks/accuracy_sound_networks.py FOLDER sprsound/light icbhi/paper
 
 Pictures and reports stay in FOLDER. Every run that is there is printed at the end.
 """
@@ -30,7 +30,7 @@ MODELS = {
     "convnext": TRANSFER,
     "resnet18": TRANSFER | {"params": {"backbone": "resnet18.a1_in1k"}},
 }
-FOLDS = 5
+FOLDS = 3
 
 
 def draw(folder, pictures, **options):

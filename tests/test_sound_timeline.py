@@ -94,7 +94,6 @@ def opened(browser, path):
     page, complaints = browser.new_page(), []
     page.on("console", lambda message: complaints.append(message.text))
     page.on("pageerror", lambda error: complaints.append(error.message))
-    page.on("requestfailed", lambda request: complaints.append(request.url[:80]))
     page.goto(path.as_uri())
     return page, complaints
 

@@ -110,7 +110,7 @@ def test_files_that_are_cut_events_get_no_context_which_would_tell_their_length(
 
 
 def test_a_window_for_a_diagnosis_is_refused(tmp_path):
-    with pytest.raises(UsageError, match="--seconds"):
+    with pytest.raises(UsageError, match="give seconds"):
         measured(save(tmp_path / "a.wav"), task="disease", window_seconds=2)
 
 

@@ -94,7 +94,6 @@ class LightCnn(ImageClassifier):
     plain: Annotated[bool, SWITCH] = False
     width: Annotated[int, whole(4, 128)] = 32
     teacher: str | None = None  # a backbone, which is adapted as by `transfer` and then imitated
-    batch: int = 64
     rate: float = 3e-3
     dropout: float = 0.2
     clip: float = 1.0
@@ -109,7 +108,7 @@ class LightCnn(ImageClassifier):
         return (224, 224) if self.plain else (64, 224)
 
     def _epoch_rule(self) -> tuple[float, int, int]:
-        return (400, 5, 30) if self.plain else (1500, 5, 60)
+        return (400, 5, 30) if self.plain else (600, 5, 30)
 
     def _teacher(self) -> Transfer | None:
         if self.teacher is None:

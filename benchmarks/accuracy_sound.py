@@ -1,109 +1,111 @@
-"""The figures of docs/sound.md: AUC for abnormal events, and the fidelity of EMD and pictures.
+"""The figures of docs/sound-accuracy.md that need no network. All take about ten minutes:
 
-MEDCLF_DATA=... python benchmarks/accuracy_sound.py
+MEDCLF_DATA=... python benchmarks/accuracy_sound.py FOLDER [PART ...]
+
+The parts are sprsound, unannotated, icbhi and fidelity. Tables and reports stay in FOLDER.
 """
 
 import shutil
-import tempfile
+import sys
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import soundfile
 from harness import data_folder
+from sound_scores import event_cells, marked_events, read, result, scores, second_half, shown
 
 import medclf
-from medclf.assess.intervals import Resampler
-from medclf.assess.scoring import Outcome, Predictions, Scores
-from medclf.sound.batch import signals
-from medclf.sound.conditioning import BAND, SAMPLE_RATE
+from medclf.sound.annotations import read_annotations
+from medclf.sound.conditioning import SAMPLE_RATE
 from medclf.sound.decomposition import choose, decompose
+from medclf.sound.defaults import BAND
+from medclf.sound.excerpts import signal_of
 from medclf.sound.sifting import emd
 from medclf.sound.transform import decibels, frequencies, picture
 
-MODELS = {
-    "logistic": {"model": "logistic"},
-    "svm, rbf": {"model": "svm", "params": {"kernel": "rbf"}},
-    "svm": {"model": "svm"},
-    "boosting": {"model": "boosting"},
-}
+OF_RECORDINGS = ("auc", "sensitivity", "specificity", "icbhi_score", "sprsound_score")
 
 
-def auc(rows, crossed=True):
-    """The AUC of `p_abnormal`, with its 95% interval from resampling patients."""
-    truth, p = (rows["label"] == "abnormal").to_numpy().astype(int), rows["p_abnormal"].to_numpy()
-    predictions = Predictions(truth, (p > 0.5).astype(int), np.column_stack([1 - p, p]))
-    patients = Resampler(rows["patient"].to_numpy(), seed=0, crossed=crossed)
-    return str(Scores(predictions, Outcome(("normal", "abnormal"), 1), patients).estimate("auc"))
+def features(sound, folder, name):
+    table = folder / f"{name}.csv"
+    if not table.exists():
+        medclf.features(sound / name, output=table, sets="audio", task="abnormal")
+    return table
 
 
-def cross_validated(table, folder, **model):
-    """Each event's prediction from ten folds by patient."""
-    known = table.drop("split", strict=False)
-    report = medclf.evaluate(known, output=folder / "report", **model).path
-    predictions = pl.read_csv(report / "predictions.csv").select("id", "p_abnormal")
-    return table.select("id", "patient", "label", "meta_duration").join(predictions, on="id")
-
-
-def second_half(table):
-    """Every other patient. The features were chosen by their scores on the rest."""
-    return table["patient"].cast(pl.String).unique().sort()[1::2].implode()
-
-
-def score_table(name, table, folder, models):
-    unseen = second_half(table)
-    edges = np.percentile(table["meta_duration"], [100 / 3, 200 / 3])
-    print(f"\n{name}: {len(table)} events; thirds of duration end at {edges.round(2)} s\n")
-    print("| Features and model | All | Second half of patients | Short | Middle | Long |")
-    described = table.select("id", "patient", "label", "meta_duration")
-    runs = [(f"audio, {model}", table, MODELS[model]) for model in models]
-    mfccs = described.hstack(table.select("^mfcc_(mean|std)_.*$"))
-    runs.append(("MFCC means and deviations, svm, rbf", mfccs, MODELS["svm, rbf"]))
-    duration = described.with_columns(duration=pl.col("meta_duration"))
-    runs.append(("duration alone, logistic", duration, MODELS["logistic"]))
-    for title, features, model in runs:
-        rows = cross_validated(features, folder, **model)
-        third = np.digitize(rows["meta_duration"], edges)
-        parts = [rows, rows.filter(pl.col("patient").cast(pl.String).is_in(unseen))]
-        parts += [rows.filter(third == number) for number in range(3)]
-        print(f"| {title} | {' | '.join(map(auc, parts))} |", flush=True)
-
-
-def new_recordings(table, folder):
-    """Train on half the patients' events; judge the others' recordings without annotations."""
-    unseen = pl.col("patient").cast(pl.String).is_in(second_half(table))
-    for side, rows in (("known", table.filter(~unseen)), ("new", table.filter(unseen))):
-        (folder / side).mkdir()
-        for path in rows["path"].unique():
-            audio = (folder / path).resolve()
-            shutil.copy(audio, folder / side)
-            if side == "known":
-                shutil.copy(audio.parents[1] / "json" / f"{audio.stem}.json", folder / side)
-    known = medclf.features(
-        folder / "known", output=folder / "known.csv", sets="audio", task="abnormal"
-    )
-    model = medclf.train(known.path, model="boosting", output=folder / "model.medclf")
-    medclf.predict(model.path, folder / "new", output=folder / "new.csv")
-    name = pl.col("meta_recording").str.replace(".*/", "").alias("recording")
-    truth = table.group_by(name, "patient").agg(pl.col("label").min())  # abnormal, if any event is
-    rows = pl.read_csv(folder / "new_by_recording.csv").join(truth, on="recording")
-    ill = rows["label"] == "abnormal"
-    right = rows["predicted"] == rows["label"]
-    print(f"\n{len(rows)} recordings without annotations: AUC {auc(rows, crossed=False)}")
+def cross_validated(sound, folder, name, folds):
+    """The predictions for marked events. Prints the scores for recordings."""
+    table, report = features(sound, folder, name), folder / name
+    if not report.exists():
+        medclf.evaluate(table, model="boosting", folds=folds, output=report)
+    level = result(report)["levels"]["recording"]
     print(
-        f"sensitivity {right.filter(ill).mean():.2f}, specificity {right.filter(~ill).mean():.2f}"
+        f"{name}, recordings: {level['cautions']} cautions, {level['no_verdict']} without a verdict"
     )
+    print(*(f"  {metric} {shown(level['metrics'][metric])}" for metric in OF_RECORDINGS), sep="\n")
+    return marked_events(report, table)
 
 
-def classification(sound, folder):
-    for name, models in (("sprsound", MODELS), ("icbhi", ["svm, rbf"])):
-        output = folder / f"{name}.csv"
-        medclf.features(sound / name, output=output, sets="audio", task="abnormal")
-        score_table(name, pl.read_csv(output), folder, models)
-    new_recordings(pl.read_csv(folder / "sprsound.csv"), folder)
+def sprsound(sound, folder):
+    events = cross_validated(sound, folder, "sprsound", 10)
+    print(f"Events | {event_cells(events, sound / 'sprsound')}")
+    shorter = -pl.col("meta_duration").rank() / len(events)
+    by_duration = events.with_columns(p_abnormal=1 + shorter, p_normal=-shorter)
+    print(f"Duration alone | {event_cells(by_duration, sound / 'sprsound')}")
 
 
-def fidelity(sound):
+def icbhi(sound, folder):
+    found = scores(cross_validated(sound, folder, "icbhi", 5))
+    print("Cycles:", *(f"{metric} {found.estimate(metric)};" for metric in OF_RECORDINGS))
+
+
+def unannotated(sound, folder):
+    """Train on each half of the children, and give `predict` the other half's sound files alone."""
+    table, source = read(features(sound, folder, "sprsound")), sound / "sprsound"
+    second, rows = second_half(source), []
+    for fold in (False, True):
+        new, model = folder / f"new{fold:d}", folder / f"model{fold:d}.medclf"
+        new.mkdir(exist_ok=True)
+        for path in (source / "wav").iterdir():
+            if (path.name.partition("_")[0] in second) == fold:
+                shutil.copyfile(path, new / path.name)
+        known = table.filter(pl.col("patient").is_in(second) != fold).drop("path")
+        medclf.train(known, model="boosting", output=model)
+        medclf.predict(model, new, output=new.with_suffix(".csv"), explain=True)
+        for row in read(folder / f"{new.name}_by_recording.csv").to_dicts():
+            marks = read_annotations(source / "json" / f"{row['recording']}.json")
+            found = read_annotations(folder / f"{new.name}-explained" / f"{row['recording']}.txt")
+            marked = [event for event in marks.events if event[2] != "Normal"]
+            rows.append(
+                row
+                | {"patient": row["recording"].partition("_")[0], "fold": fold, "own": marks.label}
+                | {"right": overlapping(found.events, marked), "found": len(found.events)}
+                | {"heard": overlapping(marked, found.events), "marked": len(marked)}
+            )
+    rows = pl.DataFrame(rows, infer_schema_length=None)
+    poor, label = (
+        pl.col("own") == "Poor Quality",
+        pl.col("own").replace_strict({"Normal": "normal"}, default="abnormal"),
+    )
+    good = rows.filter(~poor).with_columns(label=label)
+    print(
+        "Recordings:", *(f"{metric} {scores(good).estimate(metric)};" for metric in OF_RECORDINGS)
+    )
+    for name, part in (("all", good), ("abnormal", good.filter(label="abnormal"))):
+        right, found, heard, marked = part["right", "found", "heard", "marked"].sum().row(0)
+        print(f"Stretches in {name} recordings: precision {right}/{found}, recall {heard}/{marked}")
+    doubts = rows.group_by(poor, second="fold").agg(
+        pl.len(), pl.col("caution").count(), no_verdict=pl.col("predicted").null_count()
+    )
+    print(doubts.rename({"own": "poor"}).sort("poor", "second"))
+
+
+def overlapping(spans, others):
+    return sum(any(start < b and a < end for a, b, _ in others) for start, end, _ in spans)
+
+
+def fidelity(sound, folder):
     from PyEMD import EMD
     from ssqueezepy import Wavelet, cwt
 
@@ -114,7 +116,7 @@ def fidelity(sound):
     scales = (20 / 3) ** (1 / 3) * SAMPLE_RATE / (2 * np.pi * frequencies())
     errors, agreement = [], []
     for path in icbhi[::15][:5] + wide[len(icbhi) :: 150][:5]:
-        (signal,) = signals(path, [(2, 8)], BAND)
+        signal = signal_of(path, 2, 8, BAND)
         imf = choose(signal, decompose(signal))[0]
         edges = np.rint(np.linspace(0, len(imf), 225)).astype(int)
         waves = cwt(imf, morse, scales=scales)[0]
@@ -132,7 +134,10 @@ def fidelity(sound):
     print(f"Correlation of IMFs 1 to 3 with PyEMD's, at least: {np.min(agreement, axis=0)}")
 
 
+PARTS = {part.__name__: part for part in (sprsound, unannotated, icbhi, fidelity)}
+
 if __name__ == "__main__":
-    fidelity(data_folder() / "sound")
-    with tempfile.TemporaryDirectory() as scratch:
-        classification(data_folder() / "sound", Path(scratch))
+    kept = Path(sys.argv[1])
+    kept.mkdir(parents=True, exist_ok=True)
+    for part in sys.argv[2:] or PARTS:
+        PARTS[part](data_folder() / "sound", kept)

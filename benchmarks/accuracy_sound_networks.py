@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from harness import data_folder
+from sound_scores import event_cells, marked_events, paired, scores
 
 import medclf
 
@@ -46,6 +47,25 @@ def run(folder, name, **options):
     return medclf.evaluate(folder / pictures / "pictures", output=folder / name, **options)
 
 
+def summary(folder):
+    found = {
+        f"{report.parent.name}/{report.name}": marked_events(
+            report, report.parent / "pictures/index.csv"
+        )
+        for report in sorted(path.parent for path in folder.glob("*/*/metrics.json"))
+    }
+    for name, rows in found.items():
+        if name.startswith("sprsound"):
+            metric, cells = "auc", event_cells(rows, data_folder() / "sound/sprsound")
+        else:
+            metric, whole = "balanced_accuracy", scores(rows)
+            cells = f"{whole.estimate(metric)} | {whole.estimate('icbhi_score')}"
+        print(f"{name} | {cells}")
+        if "-hybrid" in name and (conventional := name.replace("-hybrid", "")) in found:
+            print(f"  hybrid less conventional: {paired(found[conventional], rows, metric)}")
+
+
 if __name__ == "__main__":
     for name in sys.argv[2:]:
         run(Path(sys.argv[1]), name)
+    summary(Path(sys.argv[1]))

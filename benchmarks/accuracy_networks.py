@@ -1,14 +1,12 @@
 """The figures of docs/networks.md. All take hours on a CPU, so the parts can be named:
 
-MEDCLF_DATA=... python benchmarks/accuracy_networks.py FOLDER melanoma sprsound-transfer-none
+MEDCLF_DATA=... python benchmarks/accuracy_networks.py FOLDER melanoma
 
 Models and reports stay in FOLDER, and a run that was stopped goes on from there.
 """
 
 import sys
 import time
-from functools import partial
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +15,7 @@ from harness import data_folder
 from sklearn.metrics import roc_curve
 
 import medclf
-from medclf.assess.comparison import compare_with_best
-from medclf.assess.intervals import Resampler
-from medclf.assess.scoring import Outcome, Predictions, Scores, class_numbers
 from medclf.core.folds import holdout
-
-SOUND_TASKS = {"sprsound": ("abnormal", "auc"), "icbhi": ("chronic", "balanced_accuracy")}
 
 
 def estimate(report, metric):
@@ -66,44 +59,7 @@ def melanoma(folder):
         tested(model, folder / f"{name}.csv", folder / name)
 
 
-def sounds(database, model, decomposition, folder):
-    """A network on one kind of scalogram. Both kinds are tested on the same patients."""
-    task, metric = SOUND_TASKS[database]
-    pictures = medclf.scalogram(
-        data_folder() / "sound" / database,
-        output=folder / f"{database}-{decomposition}",
-        task=task,
-        decomposition=decomposition,
-    )
-    name = f"{database}-{model}-{decomposition}"
-    slowest = (database, model) == ("sprsound", "light-cnn")
-    protocol = {"holdout": 1 / 3} if slowest else {"folds": 3 if database == "sprsound" else 2}
-    report = medclf.evaluate(pictures, model=model, output=folder / name, **protocol)
-    print(f"{name}: {metric} {estimate(report, metric)}", flush=True)
-    both = [folder / f"{database}-{model}-{kind}/predictions.csv" for kind in ("none", "emd")]
-    if all(path.exists() for path in both):
-        paired(both, metric)
-
-
-def paired(files, metric):
-    """The second file's score less the first's, on the same patients."""
-    tables = [pl.read_csv(file) for file in files]
-    classes = tuple(name[2:] for name in tables[0].columns if name.startswith("p_"))
-    truth = class_numbers(tables[0]["label"].to_numpy(), classes)
-    crossed = tables[0]["fold"].n_unique() > 1
-    patients = Resampler(tables[0]["patient"].to_numpy(), seed=0, crossed=crossed)
-    answers = [table.select("^p_.*$").to_numpy() for table in tables]
-    scores = [
-        Scores(Predictions(truth, p.argmax(axis=1), p), Outcome(classes), patients) for p in answers
-    ]
-    _, test = compare_with_best(scores, 0, metric)
-    print(f"Hybrid less conventional: {test.difference}, p = {test.p:.3f}", flush=True)
-
-
-PARTS = {"melanoma": melanoma} | {
-    "-".join(run): partial(sounds, *run)
-    for run in product(SOUND_TASKS, ("transfer", "light-cnn"), ("none", "emd"))
-}
+PARTS = {"melanoma": melanoma}
 
 if __name__ == "__main__":
     kept = Path(sys.argv[1])

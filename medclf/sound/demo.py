@@ -29,8 +29,10 @@ def make(folder: Path, seed: int) -> None:
 def run(folder: Path, jobs: Any) -> Any:
     """Draw the cycles, train a model on their features, and apply it to the new recording."""
     recordings, new = folder / "recordings", folder / "new_recording.wav"
-    jobs.scalogram(recordings, output=folder / "scalograms", task="cycle", plots=3)
+    jobs.scalogram(
+        recordings, output=folder / "scalograms", task="cycle", segments="events", plots=3
+    )
     table = jobs.features(recordings, output=folder / "features.csv", sets="audio", task="abnormal")
     model = jobs.train(table.path, model="logistic", output=folder / "model.medclf")
-    jobs.predict(model.path, new, output=folder / "predictions.csv")
+    jobs.predict(model.path, new, output=folder / "predictions.csv", explain=True)
     return jobs.evaluate(model, output=folder / "report", folds=4)

@@ -23,7 +23,8 @@ from medclf.assess.trials import Candidate, run_trials
 from medclf.core import folds
 from medclf.core.options import Options
 from medclf.core.step import Run
-from medclf.learn.plan import Plan, Reduction
+from medclf.learn.plan import Plan
+from medclf.learn.reductions import Reduction
 from medclf.study.training import load_training
 
 MODELS = ("knn", "gmm", "svm", "ann")

@@ -34,7 +34,8 @@ CLASSIFIERS = {name: make_model(name, QUICK.get(name)) for name in NAMES} | {
     "tuned": Tuned(make_model("c45", {"confidence": 0.2}), fixed=("confidence",)),
     "auto": make_model("auto", {"models": "logistic,c45"}),
 }
-ESTIMATORS = CLASSIFIERS | {name: make_reducer(name) for name in REDUCERS}
+# These two need more than a table, and have tests of their own.
+ESTIMATORS = CLASSIFIERS | {n: make_reducer(n) for n in REDUCERS if n not in ("combat", "icc")}
 
 
 def awkward(kind):

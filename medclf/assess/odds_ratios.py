@@ -52,7 +52,7 @@ def odds_ratios(plan: Plan, data: Dataset, against: str) -> OddsRatios | None:
     """`None` if the model keeps no column, or has over `MAX_COEFFICIENTS`."""
     against = against if against in data.y else str(data.y[0])
     plain = replace(plan, balance=None, calibrate=False, sensitivity=None)
-    pipeline = plain.fit(data)
+    pipeline = plain.fit(data := plan.reading(data))
     model = pipeline.estimator
     if not isinstance(model, Logistic) or not 0 < model.coef_[1:].size <= MAX_COEFFICIENTS:
         return None

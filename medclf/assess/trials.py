@@ -12,7 +12,16 @@ import numpy as np
 from medclf.assess.protocols import Division, Fold
 from medclf.assess.scoring import Predictions
 from medclf.core import events
-from medclf.core.dataset import CAUTION, RECORDING_LABEL, SEGMENT, UNFIT, UNSURE, Column, Dataset
+from medclf.core.dataset import (
+    CAUTION,
+    RECORDING_LABEL,
+    RETEST,
+    SEGMENT,
+    UNFIT,
+    UNSURE,
+    Column,
+    Dataset,
+)
 from medclf.core.errors import InputError
 from medclf.core.metrics import Floats, Ints
 from medclf.core.options import Options
@@ -21,8 +30,9 @@ from medclf.core.units import LEVELS, all_units
 from medclf.core.verdicts import Verdicts
 from medclf.learn.catalog import make_reducer
 from medclf.learn.pipeline import Pipeline
-from medclf.learn.plan import Plan, Reduction, taught_part
+from medclf.learn.plan import Plan, taught_part
 from medclf.learn.pooling import Pooling
+from medclf.learn.reductions import Reduction, site_column
 
 _KEPT_FOLDS = 3  # the folds whose fitted pipelines are kept, to measure importance with
 _NEEDED = ("id", *LEVELS.values(), RECORDING_LABEL, SEGMENT, CAUTION, UNFIT, UNSURE)  # by a fit
@@ -78,8 +88,9 @@ def apply(pipeline: Pipeline, plan: Plan, test: Dataset, *, describe: bool = Tru
         )
     reducers, model = pipeline.reducers_, pipeline.estimator
     columns: Sequence[Column] = reducers[-1].columns_out_ if reducers else test.columns
-    selects = bool(reducers) and all(hasattr(reducer, "kept_") for reducer in reducers)
-    weights = getattr(model, "importances_", None) if selects or not reducers else None
+    mixes = any(hasattr(reducer, "explained_") for reducer in reducers)
+    selects = not mixes and any(hasattr(reducer, "kept_") for reducer in reducers)
+    weights = getattr(model, "importances_", None) if not mixes else None
     names = [column.name for column in columns]
     return Fit(
         probabilities=probabilities,
@@ -132,9 +143,10 @@ def run_trials(
         for number, fold in enumerate(division.folds)
         for plans in alike.values()
     ]
-    lean = replace(
-        data, rows=data.rows.select(n for n in data.rows.columns if n in _NEEDED), looks=None
-    )
+    # The rows travel with each task, so only those columns go that a fit may read.
+    sites = {name for c in candidates if (name := site_column(data, c.plan.reducers))}
+    needed = (n for n in data.rows.columns if n in _NEEDED or n in sites or n.startswith(RETEST))
+    lean = replace(data, rows=data.rows.select(needed), looks=None)
     work = partial(_run_task, lean, options, workdir, reducers)
     done: Iterable[dict[int, Fit]]
     if len(tasks) == 1 or any(candidate.plan.entry.takes_all_cores for candidate in candidates):
@@ -153,7 +165,7 @@ def run_trials(
 def _run_task(
     data: Dataset, options: Options, workdir: Path | None, reducers: list[Any] | None, task: _Trial
 ) -> dict[int, Fit]:
-    data = data.seen_by(next(iter(task.plans.values())).entry.opens_with)
+    data = next(iter(task.plans.values())).reading(data)
     train, test = data.take(task.fold.train), data.take(task.fold.test)
     fits: dict[int, Fit] = {}
     done: dict[object, Fit] = {}

@@ -27,11 +27,10 @@ SOURCE = "meta_source"  # while predicting: the file that a sample's own file wa
 CAUTION = "meta_caution"  # the sample keeps its verdict
 UNFIT = "meta_unfit"  # it gets none, and is not trained on
 RETEST = "meta_retest_"  # before the name of a predictor, for a second measurement of it
-BASELINE = "meta_baseline_"  # before the name of a number that every model is set beside
+BASELINE = "meta_baseline_"  # before the name of a number to set each model beside
 _BOOKKEEPING = (
     "meta_digest", REDUCED, STAMP, PATIENT_FROM, FINGERPRINT, KEY, RECORDING_LABEL, CAUTION, UNFIT,
-    RETEST, BASELINE,
-    UNSURE, SOURCE,
+    UNSURE, SOURCE, RETEST,
 )  # fmt: skip
 
 
@@ -117,11 +116,6 @@ class Dataset:
     def patients(self) -> int | None:
         """How many patients there are, if anything names them."""
         return None if self.persons is None else len(np.unique(self.persons))
-
-    def numbers(self, prefix: str) -> dict[str, np.ndarray]:
-        """The describing columns whose names start so, by the rest of their names; gaps are NaN."""
-        found = self.rows.select(f"^{prefix}.+$")
-        return {c.name.removeprefix(prefix): c.cast(float, strict=False).to_numpy() for c in found}
 
     def seen_by(self, view: str | None) -> Dataset:
         """The samples as a model sees them whose input is opened with that step."""

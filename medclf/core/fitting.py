@@ -18,6 +18,7 @@ class Context(TypedDict, total=False):
     sample_weight: np.ndarray | None
     groups: np.ndarray | None
     subclasses: np.ndarray | None
+    retests: np.ndarray | None
     columns: tuple[Column, ...] | None
     positive: str | None
     declared: tuple[str, ...] | None
@@ -51,7 +52,7 @@ def of_rows(context: Context, rows: np.ndarray) -> Context:
     """The metadata of some of the rows."""
     by_row = {
         name: np.asarray(values)[rows]
-        for name in ("sample_weight", "groups", "subclasses")
+        for name in ("sample_weight", "groups", "subclasses", "retests")
         if (values := context.get(name)) is not None
     }
     return cast(Context, {**context, **by_row})

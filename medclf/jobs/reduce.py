@@ -1,5 +1,6 @@
 """The `reduce` job: a table to one of fewer columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,8 +9,8 @@ import polars as pl
 from sklearn.utils import get_tags
 
 from medclf.core.catalog import REDUCERS
-from medclf.core.dataset import REDUCED, Column
-from medclf.core.errors import InputError
+from medclf.core.dataset import REDUCED
+from medclf.core.errors import InputError, UsageError
 from medclf.core.events import note, warn
 from medclf.core.fitting import fit
 from medclf.core.options import Options, PathLike
@@ -22,6 +23,7 @@ from medclf.io.results import TableOutput, destination, hold
 from medclf.io.tables import Table, check_format, predictor_frame, read_table, write_table
 from medclf.learn.catalog import make_reducer
 from medclf.learn.plan import Reducing
+from medclf.learn.reductions import Reduction, chain_of, retests_of, with_site
 from medclf.study.datasets import datasets_of, every_row, training_part
 from medclf.study.training import recipe_after
 
@@ -46,19 +48,21 @@ def reduce(
         Reducing.take(keywords),
         Options.only(keywords),
     )
-    method, place = (
-        one_of("--method", settings.method, REDUCERS),
+    place, chain = (
         destination(output, "reduced.csv", source),
+        chain_of(settings.method, settings.components),
     )
-    reducer = make_reducer(method, settings.components, options.seed)
+    if len(chain) > 1:
+        raise UsageError("--method takes one reducer. Chain several in `medclf train --reduce`.")
+    method = one_of("--method", chain[0].method, REDUCERS)
+    reducer = make_reducer(method, chain[0].components, options.seed)
     with FileOutput(place, force=options.force, inputs=[source_path(source)]) as out:
         check_format(out.path)
         plot = out.beside(f"{place.stem}.png", FileOutput) if settings.plot else None
         table = read_table(source, options)
         out.protect(path for record in table.recipe if (path := record.inputs["input"].path))
         with one_blas_thread():
-            columns = _fit(reducer, table, options)
-            reduced = reducer.transform(table.X[:, [c in columns for c in table.columns]])
+            reduced = _reduced(reducer, chain, table, options)
         frame = table.describing().with_columns(pl.lit(method).alias(REDUCED))
         frame = frame.with_columns(predictor_frame(reduced, reducer.columns_out_).get_columns())
         write_table(frame, out.staged, paths_from=out.path.parent, columns=reducer.columns_out_)
@@ -71,8 +75,10 @@ def reduce(
         return Reduced(place, out.commit(recipe), frame, reducer)
 
 
-def _fit(reducer: Any, table: Table, options: Options) -> set[Column]:
-    """Fit on the training rows, and return the columns that were no keys."""
+def _reduced(
+    reducer: Any, chain: Sequence[Reduction], table: Table, options: Options
+) -> np.ndarray:
+    """Fit on the training rows and the columns that are no keys, and apply to all rows."""
     if not table.columns:
         raise InputError(f"{table.name} has no column to reduce. Run `medclf features` first.")
     if get_tags(reducer).target_tags.required:
@@ -81,9 +87,15 @@ def _fit(reducer: Any, table: Table, options: Options) -> set[Column]:
             raise InputError("This reducer follows one label. For several, use `train --reduce`.")
     else:
         data = every_row(table)
-    data = training_part(data)
-    fit(reducer, data.X, data.y, columns=data.columns, groups=data.groups)
-    return set(data.columns)
+    used, data = set(data.columns), training_part(sited := with_site(data, chain))
+    retests = retests_of(data, chain)
+    fit(reducer, data.X, data.y, columns=data.columns, groups=data.groups, retests=retests)
+    # ComBat needs no labels, so its data has every row, and the site.
+    return reducer.transform(
+        sited.X
+        if len(sited.columns) > len(used)
+        else table.X[:, [c in used for c in table.columns]]
+    )
 
 
 def _plot(reducer: Any, reduced: np.ndarray, table: Table, recipe: Recipe, out: FileOutput) -> None:

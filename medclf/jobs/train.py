@@ -62,7 +62,7 @@ def train(
         curves = [out.beside(name + suffix, FileOutput) for suffix in suffixes]
         keeps = plan.params.get("keep_checkpoints")
         kept = out.beside(f"{place.stem}-checkpoints", FolderOutput) if keeps else None
-        datasets = [_to_fit(dataset) for dataset in data.datasets]
+        datasets = [_to_fit(plan.reading(dataset)) for dataset in data.datasets]
         first, checkpoints = datasets[0], out.work / "checkpoints"
         with one_blas_thread():
             fitted = {d.target: plan.fit(d, options=options, workdir=checkpoints) for d in datasets}

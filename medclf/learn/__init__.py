@@ -32,6 +32,10 @@ REDUCERS = _entries(
     stepwise=("selection:Stepwise", "stepwise selection by BIC"),
     rfe=("elimination:Rfe", "recursive feature elimination"),
     lasso=("lasso:LassoSelector", "selection by the lasso"),
+    mrmr=("screening:Mrmr", "selection by minimum redundancy and maximum relevance"),
+    uncorrelated=("screening:Uncorrelated", "removal of correlated columns"),
+    icc=("screening:Icc", "removal of columns that a second measurement does not reproduce"),
+    combat=("combat:Combat", "ComBat without covariates, leaving any unseen site unchanged"),
 )
 PARTS = _entries(
     encoder=("encode:Encoder", "imputing, one-hot coding and scaling"),

@@ -20,8 +20,8 @@ def make_model(name: str, params: Mapping[str, Any] | None = None, seed: int = 0
     return _make(name, MODELS[model_name(name)], params or {}, seed)
 
 
-def make_reducer(name: str, components: float | None = None, seed: int = 0) -> Any:
-    """An unfitted reducer that keeps `components`: a count, a share, or its own default."""
+def make_reducer(name: str, components: float | str | None = None, seed: int = 0) -> Any:
+    """An unfitted reducer that has `components` for its one setting, or its own default."""
     params = {} if components is None else {"components": components}
     return _make(name, REDUCERS[one_of("--reduce", name, REDUCERS)], params, seed)
 

@@ -16,7 +16,7 @@ def columns_of(frame: Any) -> tuple[Column, ...]:
     """The frame's columns. A categorical one, or one that holds text, is nominal."""
     columns = []
     for name in frame.columns:
-        cells = _cells(frame[name]) if np.asarray(frame[name]).dtype == object else []
+        cells = _cells(frame[name]) if np.asarray(frame[name]).dtype.kind in "OU" else []
         nominal = str(frame[name].dtype) == "category" or any(isinstance(c, str) for c in cells)
         values = {str(c) for c in _cells(frame[name]) if c is not None} if nominal else ()
         columns.append(Column(name, tuple(sorted(values)) or None))

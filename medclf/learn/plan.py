@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -21,16 +21,17 @@ from medclf.core.units import all_units, is_event, is_sure
 from medclf.core.verdicts import Cautions
 from medclf.learn.balancing import BALANCES
 from medclf.learn.catalog import make_model, make_reducer, model_name
+from medclf.learn.reductions import (
+    Reduction,
+    chain_of,
+    check_order,
+    count_or_share,
+    retests_of,
+    with_site,
+)
 
 if TYPE_CHECKING:
     from medclf.learn.pipeline import Pipeline
-
-
-class Reduction(NamedTuple):
-    """A reducer, and what it keeps: a count, a share of the variance, or its own default."""
-
-    method: str
-    components: float | None = None
 
 
 def parse_value(text: str) -> object:
@@ -58,13 +59,6 @@ def _params(given: Mapping[str, object] | Sequence[str]) -> dict[str, object]:
     return found
 
 
-def _count_or_share(given: str | float) -> float:
-    if not isinstance(given, str):
-        return given
-    number = float(given)  # 1 is a count, and 1.0 the share that keeps all
-    return int(number) if given.strip().isdecimal() or (number > 1 and number % 1 == 0) else number
-
-
 def _threshold(given: str | float) -> str | float:
     return LIKELIEST if str(given).strip().lower() == LIKELIEST else float(given)
 
@@ -83,7 +77,7 @@ class Reducing(BaseSettings):
     """The settings of `reduce`."""
 
     method: str = option("pca", f"{', '.join(REDUCERS)}.", "NAME")
-    components: float | None = option(*_COMPONENTS, parse=_count_or_share)
+    components: float | None = option(*_COMPONENTS, parse=count_or_share)
     plot: bool = option(False, "Draw the scree plot and the first two components.", recorded=False)
 
 
@@ -130,15 +124,20 @@ class Choice(BaseSettings):
     """Which models and reducers are fitted; `evaluate` takes several of each."""
 
     model: tuple[Any, ...] = option((), f"{', '.join(MODELS)}.", "NAME", parse=_models, shown="svm")
-    reduce: tuple[str, ...] = option((), f"none, {', '.join(REDUCERS)}.", "METHOD", parse=names)
-    components: float | None = option(*_COMPONENTS, parse=_count_or_share)
+    reduce: tuple[str, ...] = option(
+        (),
+        f"none, {', '.join(REDUCERS)}. Chain them and set each, as combat:site+mrmr:10.",
+        "METHOD",
+        parse=names,
+    )
+    components: float | None = option(*_COMPONENTS, parse=count_or_share)
 
     def reductions(self) -> list[tuple[Reduction, ...]]:
         """For each reducer, what it adds to a plan."""
         methods = self.reduce or ("none",)
         if self.components is not None and set(methods) == {"none"}:
             raise UsageError("--components says what a reducer keeps; give --reduce as well.")
-        return [() if name == "none" else (Reduction(name, self.components),) for name in methods]
+        return [() if name == "none" else chain_of(name, self.components) for name in methods]
 
     def plans(self, fitting: Fitting, seed: int) -> list[Plan]:
         """A plan for each model, as yet without reducers."""
@@ -176,6 +175,7 @@ class Plan(Fitting):
             )
         for reduction in self.reducers:
             one_of("--reduce", reduction.method, REDUCERS)
+        check_order(self.reducers)
         if self.reducers and self.entry.opens_with:
             raise UsageError(
                 f"{self.model} reads {self.entry.opens_with} whole; it takes no reducer."
@@ -216,7 +216,7 @@ class Plan(Fitting):
     @property
     def reduce(self) -> str:
         """The reducers in a word, as reports name them."""
-        return "+".join(reduction.method for reduction in self.reducers) or "none"
+        return "+".join(map(str, self.reducers)) or "none"
 
     def build(self) -> Pipeline:
         """The unfitted pipeline. An unknown parameter or preset is refused."""
@@ -245,15 +245,22 @@ class Plan(Fitting):
             keeps_likeliest=self.preset == "paper",
         )
 
+    def reading(self, data: Dataset) -> Dataset:
+        """The samples as its pipeline reads them. Ask before dividing them, so that codes agree."""
+        return with_site(data.seen_by(self.entry.opens_with), self.reducers)
+
     def fit_reducers(self, data: Dataset) -> list[Any]:
         """The reducers alone, for `fit` of any plan that has the same ones, on the same rows."""
         from medclf.learn.pipeline import fit_reducers
 
-        data = taught_part(data)
+        data = taught_part(self.reading(data))
         if (data.y == data.y[0]).all():
             return []
         reducers = self._reducers()
-        return fit_reducers(reducers, data.X, data.y, columns=data.columns, groups=data.groups)
+        retests = retests_of(data, self.reducers)
+        return fit_reducers(
+            reducers, data.X, data.y, columns=data.columns, groups=data.groups, retests=retests
+        )
 
     def fit(
         self,
@@ -265,7 +272,7 @@ class Plan(Fitting):
     ) -> Pipeline:
         """Fit everything on `data`. Networks keep their checkpoints in `workdir`."""
         self._check_disease(data)
-        data = _fit_to_train(data)
+        data = _fit_to_train(self.reading(data))
         pipeline = self._fit(
             data, options, workdir, fitted_reducers=reducers, units=all_units(data)
         )
@@ -286,6 +293,7 @@ class Plan(Fitting):
             columns=data.columns or None,
             positive=data.positive,
             subclasses=data.subclasses,
+            retests=retests_of(data, self.reducers),
             declared=data.declared,
             options=options,
             workdir=workdir,
@@ -307,7 +315,7 @@ class Plan(Fitting):
             )
 
     def _reducers(self) -> tuple[Any, ...]:
-        return tuple(make_reducer(*reduction, seed=self.seed) for reduction in self.reducers)
+        return tuple(make_reducer(r.method, r.components, self.seed) for r in self.reducers)
 
 
 def taught_part(data: Dataset) -> Dataset:

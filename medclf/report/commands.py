@@ -9,6 +9,7 @@ from medclf.core.options import Options
 from medclf.core.recipe import Recipe, Record
 from medclf.core.settings import BaseSettings, Json
 from medclf.learn.plan import Fitting
+from medclf.learn.reductions import Reduction
 
 _WRITES = {
     "rois": "rois", "scalogram": "scalograms", "features": "features.csv", "train": "model.medclf",
@@ -46,12 +47,19 @@ def _own_flags(record: Record) -> Iterator[str]:
 
 def _plan_flags(plans: Sequence[Json], swept: Json) -> Iterator[str]:
     yield _flag("--model", list(dict.fromkeys(plan["model"] for plan in plans)))
-    reducers = [plan["reducers"][-1] if plan["reducers"] else ("none", None) for plan in plans]
-    if any(plan["reducers"] for plan in plans):
-        yield _flag("--reduce", list(dict.fromkeys(method for method, _ in reducers)))
-    yield from {_flag("--components", kept) for _, kept in reducers if kept is not None}
+    chains = [[Reduction(*link) for link in plan["reducers"]] for plan in plans]
+    if any(chains):
+        yield _flag("--reduce", list(dict.fromkeys(map(_chain_text, chains))))
+    lasts = [chain[-1] for chain in chains if chain and not chain[-1].spelt]
+    yield from {_flag("--components", last.components) for last in lasts if last.components}
     params = {k: v for plan in plans for k, v in plan["params"].items() if k not in swept}
     yield from _flags(Fitting, plans[0] | {"params": params})
+
+
+def _chain_text(chain: Sequence[Reduction]) -> str:
+    """--components is for the last reducer, so the others carry their settings."""
+    earlier = (link._replace(spelt=link.components is not None) for link in chain[:-1])
+    return "+".join(map(str, [*earlier, *chain[-1:]])) or "none"
 
 
 def _flags(settings: type[BaseSettings], values: Json) -> Iterator[str]:

@@ -91,12 +91,12 @@ def _model(result: Result, has_gaps: bool) -> str:
 
 def _reducers(result: Result, has_gaps: bool) -> str:
     plan, pipeline, parts = result.candidate.plan, result.fits[0].pipeline, []
-    for (method, kept), fitted in zip(
+    for reduction, fitted in zip(
         plan.reducers, pipeline.reducers_ if pipeline else [], strict=False
     ):
-        rule = fitted.methods() if hasattr(fitted, "methods") else kept and f"{kept:g}"
+        rule = f"keeping {fitted.methods()}" if hasattr(fitted, "methods") else reduction.setting
         prepared = _preparation(fitted, has_gaps)
-        parts.append(REDUCERS[method].summary + (f", keeping {rule}" if rule else ""))
+        parts.append(REDUCERS[reduction.method].summary + (f", {rule}" if rule else ""))
         parts[-1] += f" ({listed(prepared)})" if prepared else ""
     counts = [fit.dimensions or 0 for fit in result.fits]
     left = " to ".join(dict.fromkeys(f"{edge(counts):,}" for edge in (min, max)))

@@ -15,7 +15,8 @@ from medclf.core.step import Run
 from medclf.io.cells import Held, Source, source_path
 from medclf.io.recipes import new_record
 from medclf.io.tables import Table, read_table
-from medclf.learn.plan import Plan, Reduction
+from medclf.learn.plan import Plan
+from medclf.learn.reductions import Reduction, chain_of
 from medclf.study.datasets import datasets_of
 from medclf.study.steps import check_follows
 
@@ -90,7 +91,7 @@ def _unreduced(
     table, reducers = read_table(source, options), tuple[Reduction, ...]()
     while table.recipe and (record := table.recipe.last).command == "reduce":
         name = table.name
-        reducers = (Reduction(record.settings["method"], record.settings["components"]), *reducers)
+        reducers = chain_of(record.settings["method"], record.settings["components"]) + reducers
         # Columns that were left out of the reducer stay out; later options name its output.
         later = {k: v for k, v in options.reading().items() if k in ("positive", "patient_pattern")}
         if lost := options.reading().keys() - later.keys() - record.reading.keys():

@@ -46,8 +46,8 @@ def test_examples_run(tmp_path, script):
 
 def test_the_whole_demo_runs_and_spares_edited_files(medclf_cli):
     ran = medclf_cli("demo")
-    assert ran.out == "demo\n" and ran.err.count("Balanced accuracy") == 5
-    for name in ("patterns", "scans", "sounds", "exams", "table"):
+    assert ran.out == "demo\n" and ran.err.count("Balanced accuracy") == 6
+    for name in ("patterns", "nodules", "scans", "sounds", "exams", "table"):
         assert list(Path("demo", name).glob("*.medclf")), name
     Path("demo/table/cytology.csv").write_text("edited")
     assert "cytology.csv exists" in medclf_cli("demo", code=1).err

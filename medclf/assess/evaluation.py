@@ -17,7 +17,7 @@ from medclf.assess.levels import Level, find_levels
 from medclf.assess.permutation import Permutation, permutation_test
 from medclf.assess.protocols import Division, divide
 from medclf.assess.reliability import Calibration, calibration_of
-from medclf.assess.rival import Rival, compare_with_rival, rival_column
+from medclf.assess.rival import Rival, compare_with_rival, rival_column, usual_rival
 from medclf.assess.scorer import Scorer
 from medclf.assess.scoring import Outcome, Scores, class_numbers
 from medclf.assess.settings import Protocol, Scrutiny
@@ -213,7 +213,8 @@ class Design:
         metric, scores = self._metric(data, division), self._score(data, division, fits)
         order = np.argsort([-found.value(metric) for found in scores], kind="stable").tolist()
         best, several = scores[order[0]], len(scores) > 1
-        data = data.seen_by(self.candidates[order[0]].plan.entry.opens_with)
+        plan = self.candidates[order[0]].plan
+        data = data.seen_by(plan.entry.opens_with)
         comparisons = compare_with_best(scores, order[0], metric) if several else [None]
         levels = find_levels(data, division, outcome, seed=seed)
         results = []
@@ -222,8 +223,8 @@ class Design:
         ):
             pooled = {level.name: level.score(own) for level in levels}
             results.append(Result(candidate, own, found, pooled, test))
-        against = self.scrutiny.against
-        rival = rival_column(data, against) if against else None
+        given = self.scrutiny.against
+        against, rival = (given, rival_column(data, given)) if given else usual_rival(data)
         study = Study(
             data=data,
             division=division,
@@ -235,7 +236,7 @@ class Design:
             baseline=best.baseline,
             headline=best_of(scores, metric, outcome.metrics) if several else best.overall,
             audits=audit(data, division, best, skipped="" if rival is None else rival.name),
-            importance=importance(data, division, fits[order[0]], seed=seed),
+            importance=importance(plan.reading(data), division, fits[order[0]], seed=seed),
         )
         if against and rival is not None:
             values, optimism = rival.to_numpy(), study.optimism("auc")

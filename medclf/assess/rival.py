@@ -9,7 +9,7 @@ from medclf.assess.intervals import Estimate
 from medclf.assess.protocols import Division
 from medclf.assess.scoring import Scores
 from medclf.assess.sites import scores_of
-from medclf.core.dataset import KEY, Dataset, is_audited
+from medclf.core.dataset import BASELINE, KEY, Dataset, is_audited
 from medclf.core.errors import InputError, abridge
 from medclf.core.metrics import Floats
 
@@ -52,6 +52,17 @@ def rival_column(data: Dataset, name: str) -> pl.Series:
         holds = f"holds '{words[0]}'" if len(words) else "is empty"
         raise InputError(f"--against {name}: the column {holds}. Give a column of numbers.")
     return numbers
+
+
+def usual_rival(data: Dataset) -> tuple[str, pl.Series] | tuple[None, None]:
+    """The title and values of the baseline that the table brings, such as a region's volume.
+
+    With several classes, or beside another rival, it is scored among the confounders instead.
+    """
+    for cells in data.rows.select(f"^{BASELINE}.+$") if data.positive else ():
+        if (numbers := cells.cast(pl.Float64, strict=False)).count():
+            return f"{cells.name.removeprefix(BASELINE)} alone", numbers
+    return None, None
 
 
 def _plain(name: str) -> str:

@@ -218,6 +218,8 @@ def _alone(study: Study) -> Table | None:
     rows: list[list[Cell]] = [
         [name, role, *map(scores.of_sizeable, metrics)] for name, role, scores in columns
     ]
+    if rival := study.rival:
+        rows.insert(1, [rival.name, "the rival, as it ranks the samples", None, rival.auc])
     note = (
         "Each column alone, cross-validated: all that describe the sample, and the predictors that "
         f"look strongest on all rows. Classes of under {FEW_PATIENTS} patients beside larger ones "

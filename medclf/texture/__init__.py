@@ -24,4 +24,8 @@ DEMOS = {
         "medclf.texture.demo",
         "synthetic CT patterns: texture features and a support vector machine",
     ),
+    "nodules": Entry(
+        "medclf.texture.radiomics.demo",
+        "synthetic lung nodules: radiomics, ComBat and the lasso, tested on other patients",
+    ),
 }

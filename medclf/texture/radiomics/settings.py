@@ -132,6 +132,7 @@ class Settings(StepSettings):
         glossary = {
             "meta_slice_spacing": "the distance between the scan's slices, in mm",
             "meta_pixel_spacing": "the width of the scan's pixels, in mm",
+            "meta_baseline_volume": "the volume of the region as it was drawn, in ml",
             "meta_region": "the name or number of the region in its mask",
         }
         subject = f"regions of {'CT ' * self.in_hu}scans"

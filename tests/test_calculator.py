@@ -255,7 +255,9 @@ def test_a_score_is_stated_only_for_the_same_recipe_and_data(medclf_cli):
         assert medclf_cli("export").out == "calculator.html\n"
         return Path("calculator.html").read_text()
 
-    auc = json.loads(Path("report/metrics.json").read_text())["results"][1]["metrics"]["auc"]
+    record = json.loads(Path("report/metrics.json").read_text())
+    assert record["best"]["model"] == "logistic"
+    auc = record["headline"]["auc"]
     for other in (("b.csv",), ("a.csv", "--param", "C=0.1"), ("a.csv", "--ignore", "age")):
         assert "No score on patients outside" in page(*other, "--model", "logistic")
     assert "no report on model.medclf" in medclf_cli("export", "--report", "report", code=1).err

@@ -22,6 +22,7 @@ from medclf.learn import reasons
 from medclf.learn.forms import Field, Form, needed
 from medclf.learn.pipeline import Pipeline
 from medclf.report.html import render
+from medclf.report.words import named_classes
 from medclf.study.models import Model
 
 MOST_FIELDS = 500
@@ -67,8 +68,7 @@ def calculator(model: Model, scores: Mapping[str, str]) -> str:
     return render(
         "calculator.html",
         title=f"Calculator for {', '.join(_subject(*each) for each in model.pipelines.items())}",
-        about=f"The model is {model.plan.model} ({model.plan.entry.summary}), trained on "
-        f"{model.trained_on}.",
+        about=f"Model: {model.plan.entry.summary}, trained on {model.trained_on}.",
         groups=groups,
         targets=[_shown(model, name, scores.get(name)) for name in model.pipelines],
         script=Markup(script),
@@ -108,6 +108,7 @@ def _target(model: Model, name: str, pipeline: Pipeline) -> Json:
     return {
         "name": name,
         "classes": pipeline.classes_,
+        "names": list(named_classes(name, pipeline.classes_).values()),
         "forms": forms,
         "used": sorted(range(len(model.columns)) if used is None else used),
         "own": reasons.gives_own_account(pipeline, model.columns),
@@ -160,7 +161,8 @@ def _subject(name: str, pipeline: Pipeline) -> str:
 def _shown(model: Model, name: str, score: str | None) -> Json:
     """What the page states of one label, whatever is entered."""
     pipeline = model.pipelines[name]
-    threshold, healthy, classes = pipeline.threshold_, pipeline.healthy_, pipeline.classes_
+    threshold, healthy = pipeline.threshold_, pipeline.healthy_
+    classes = list(named_classes(name, pipeline.classes_).values())
     rule, mark = "The verdict is the likeliest class.", None
     if threshold is not None and healthy is not None:
         rule = f"The verdict is {classes[healthy]} while the others together are under "

@@ -66,6 +66,9 @@ def _place(tested: Record, model: Model) -> int | None:
         return 0 if tested.inputs["model"].hash == model.digest else None
     if not model.record or _data(tested) != _data(model.record.last):
         return None
+    set_aside = {tested.settings.get("leave_out"), tested.settings.get("against")}
+    if any(column.name in set_aside for column in model.columns):  # tested without that predictor
+        return None
     plans = [plan | {"seed": model.plan.seed} for plan in tested.settings["plans"]]
     own = as_json(model.plan.record())
     return plans.index(own) if own in plans else None
@@ -76,7 +79,10 @@ def _data(record: Record) -> tuple[Json, Json]:
 
 
 def _in_words(record: Json, place: int) -> str:
-    protocol, metrics = record["protocol"], record["results"][place]["metrics"]
+    protocol, result = record["protocol"], record["results"][place]
+    # The best of several is flattered by being picked, which the headline corrects.
+    metrics = record.get("headline", {}) if result["rank"] == 1 else {}
+    metrics = result["metrics"] | metrics
     size = f"{protocol['samples']:,} rows"
     if protocol["patients"]:
         size = f"{protocol['patients']:,} patients"

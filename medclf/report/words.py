@@ -1,7 +1,7 @@
 """What was tested, in the words of a reader who has only the page."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from medclf.assess.evaluation import Study
 from medclf.core.catalog import STEPS
@@ -32,10 +32,14 @@ def step_traits(study: Study, recipe: Recipe) -> list[Traits]:
 
 def class_names(study: Study) -> dict[str, str]:
     """Each class as it is shown. One such as `1` or `yes` gets the name of its column."""
-    target = "class" if study.data.target.lower() == "label" else study.data.target
+    return named_classes(study.data.target, study.outcome.classes)
+
+
+def named_classes(target: str, classes: Iterable[str]) -> dict[str, str]:
+    """`class_names`, for the classes of a label column."""
+    target = "class" if target.lower() == "label" else target
     return {
-        name: f"{target} = {name}" if _SAYS_NOTHING.fullmatch(name) else name
-        for name in study.outcome.classes
+        name: f"{target} = {name}" if _SAYS_NOTHING.fullmatch(name) else name for name in classes
     }
 
 

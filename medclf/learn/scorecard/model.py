@@ -30,11 +30,11 @@ class Scorecard(Classifier):
     """
 
     lines: Annotated[int, whole(1, 25)] = 10
-    penalty: Annotated[float, POSITIVE] = 3.0
+    penalty: Annotated[float, POSITIVE] = 5.0
     random_state: int = 0
 
     states_verdicts = True
-    grid: ClassVar = {"penalty": [0.3, 1.0, 3.0, 10.0]}
+    grid: ClassVar = {"penalty": [1.0, 2.0, 5.0, 10.0]}
 
     def fit(
         self,

@@ -119,24 +119,24 @@ function show(target, section, { row, errors, others }) {
   part("answer").hidden = called === null;
   let verdict = blank ? "Fill in the form" : "No verdict";
   if (errors.length) verdict = `Correct ${errors[0]}`;
-  part("verdict").textContent = called === null ? verdict : `Verdict: ${target.classes[called]}`;
+  part("verdict").textContent = called === null ? verdict : `Verdict: ${target.names[called]}`;
   if (called === null) return verdict;
 
   const shown = target.positive ?? called;
   const unknown = target.used.filter((index) => Number.isNaN(row[index]));
   const typical = percent(apply(target.forms, row.map(() => NaN))[shown]);
-  part("of").textContent = `Probability of ${target.classes[shown]}`;
+  part("of").textContent = `Probability of ${target.names[shown]}`;
   part("risk").textContent = percent(p[shown]);
   part("bar").style.width = `${100 * p[shown]}%`;
-  tables("classes", p.length > 2 ? target.classes.map((name, at) => [name, percent(p[at])]) : []);
+  tables("classes", p.length > 2 ? target.names.map((name, at) => [name, percent(p[at])]) : []);
   const own = target.own && (account.length > 1 ? account[called] : account[0]);
   tables("reasons", own || largestEffects(target, row, shown));
   part("against").textContent = own ? "" : `Changes from ${typical}, the probability with typical values.`;
   part("unknown").textContent = unknown.length
     ? `Unknown: ${unknown.map((index) => MODEL.fields[index].name).join(", ")}.`
     : "";
-  const risk = `${percent(p[shown])} for ${target.classes[shown]}`;
-  return `Verdict: ${target.classes[called]} (${risk})${cautions.length ? ", with a caution" : ""}`;
+  const risk = `${percent(p[shown])} for ${target.names[shown]}`;
+  return `Verdict: ${target.names[called]} (${risk})${cautions.length ? ", with a caution" : ""}`;
 }
 
 function update() {

@@ -71,6 +71,27 @@ def test_many_samples_do_not_make_a_healthy_patient_ill():
     assert report.metrics["baseline"]["accuracy"]["value"] > 0.8
 
 
+def test_a_common_disease_does_not_make_every_mean_ill():
+    rng, patient = np.random.default_rng(0), np.repeat(np.arange(60), 40)
+    ill = patient % 3 > 0
+    table = pl.DataFrame({"patient": patient, "label": ill, "x": rng.normal(0.8 * ill)})
+    (result,) = medclf.evaluate(table, model="logistic", folds=3, jobs=1).metrics["results"]
+    assert min(values(result["levels"]["patient"], "sensitivity", "specificity")) >= 0.9
+
+
+@pytest.mark.parametrize("protocol", [{"folds": 3}, {"folds": "patient"}, {"holdout": 0.3}])
+def test_events_give_the_score_per_sample_and_every_recording_is_judged(protocol):
+    marked = (pl.col("meta_segment") == "window") | (pl.col("patient") > "p12")
+    table = recordings(0)[: 40 * 11].filter(marked)
+    report = medclf.evaluate(table, model="logistic", jobs=1, **protocol)
+    rows, whole = pl.read_csv(report.path / "predictions.csv"), by("recording", report)
+    events = table.filter(pl.col("patient").is_in(whole["patient"].to_list()), meta_segment="event")
+    assert len(rows) == len(events) and len(whole) == 2 * whole["patient"].n_unique()
+    right = rows["predicted"].eq_missing(rows["label"]).mean()
+    assert values(report.metrics["results"][0], "accuracy") == [pytest.approx(right)]
+    assert right > 0.75
+
+
 def test_length_alone_raises_no_risk():
     model = medclf.train(lesions(0, sizes=(10, 30), gap=1.5), model="logistic", jobs=1)
     new = lesions(1, patients=400, sizes=(10, 300), gap=0)

@@ -13,7 +13,7 @@ from medclf.assess.audits import Audits, audit
 from medclf.assess.comparison import Comparison, best_of, compare_with_best
 from medclf.assess.importance import Importance, importance
 from medclf.assess.intervals import Estimate
-from medclf.assess.levels import Level, find_levels
+from medclf.assess.levels import Level, find_levels, scored_part
 from medclf.assess.permutation import Permutation, permutation_test
 from medclf.assess.protocols import Division, divide
 from medclf.assess.reliability import Calibration, calibration_of
@@ -41,6 +41,7 @@ class Result:
     fits: list[Fit]
     scores: Scores
     levels: dict[str, Scores]
+    pooled: dict[str, Verdicts]  # behind the scores of each level
     comparison: Comparison | None  # with the best
 
     @property
@@ -200,6 +201,7 @@ class Design:
         return run_trials(data, self.candidates, division, self.options, workdir=self.workdir)
 
     def _score(self, data: Dataset, division: Division, fits: list[list[Fit]]) -> list[Scores]:
+        division, fits = scored_part(data, division, fits)
         scorer = Scorer(data, division, self._outcome(data), self.options.seed)
         return [scorer(predictions_of(own, scorer.truth)) for own in fits]
 
@@ -210,19 +212,21 @@ class Design:
         fits: list[list[Fit]],
     ) -> Study:
         seed, outcome = self.options.seed, self._outcome(data)
+        levels, of_all_rows = find_levels(data, division, outcome, seed=seed), fits
+        division, fits = scored_part(data, division, fits)
         metric, scores = self._metric(data, division), self._score(data, division, fits)
         order = np.argsort([-found.value(metric) for found in scores], kind="stable").tolist()
         best, several = scores[order[0]], len(scores) > 1
         plan = self.candidates[order[0]].plan
         data = data.seen_by(plan.entry.opens_with)
         comparisons = compare_with_best(scores, order[0], metric) if several else [None]
-        levels = find_levels(data, division, outcome, seed=seed)
         results = []
-        for candidate, own, found, test in zip(
-            self.candidates, fits, scores, comparisons, strict=True
+        for candidate, own, whole, found, test in zip(
+            self.candidates, fits, of_all_rows, scores, comparisons, strict=True
         ):
-            pooled = {level.name: level.score(own) for level in levels}
-            results.append(Result(candidate, own, found, pooled, test))
+            by_level = {level.name: level.score(whole) for level in levels}
+            pooled = {level.name: level.verdicts(whole) for level in levels}
+            results.append(Result(candidate, own, found, by_level, pooled, test))
         given = self.scrutiny.against
         against, rival = (given, rival_column(data, given)) if given else usual_rival(data)
         study = Study(
@@ -270,7 +274,7 @@ class Design:
         kind, folds = study.division.kind, len(study.division.folds) // study.division.repeats
         protocol = Protocol(folds=folds if kind == "folds" else 10)
         if folds == 1:
-            protocol = Protocol(holdout=len(study.division.folds[0].test) / len(data))
+            protocol = Protocol(holdout=1 - len(study.division.folds[0].train) / len(data))
         division = divide(protocol, data, seed=self.options.seed)
         candidate = study.best.candidate
         reducers = candidate.plan.fit_reducers(data)
@@ -278,4 +282,4 @@ class Design:
             data, [candidate], division, self.options, workdir=self.workdir, reducers=reducers
         )
         scores = self._score(data, division, fits)[0]
-        return scores.take(np.arange(len(division.tested)))  # with the folds pooled
+        return scores.take(np.arange(len(scores.predictions.truth)))  # with the folds pooled

@@ -1,7 +1,7 @@
 """Scores per recording and per patient, each judged as `predict` would judge it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from medclf.assess.scoring import Outcome, Predictions, Scores
 from medclf.assess.trials import Fit, with_companions
 from medclf.core.dataset import Dataset
 from medclf.core.metrics import Ints
-from medclf.core.units import UNKNOWN, Units, all_units
+from medclf.core.units import UNKNOWN, Units, all_units, is_event, is_sure
 from medclf.core.verdicts import Verdicts
 
 
@@ -68,6 +68,39 @@ def find_levels(data: Dataset, division: Division, outcome: Outcome, *, seed: in
         )
         levels.append(Level(name, units, firsts[scorer.tested], classes, rule, scorer))
     return levels
+
+
+def scored_part(
+    data: Dataset, division: Division, fits: list[list[Fit]]
+) -> tuple[Division, list[list[Fit]]]:
+    """The folds and each candidate's fits, cut to the rows that give the score per sample.
+
+    Those are the marked events, if any were tested, or else the rows whose labels are sure.
+    """
+    scored = is_sure(data.rows)
+    if (events := scored & is_event(data.rows))[division.tested].any():
+        scored = events
+    if scored[division.tested].all() or not scored[division.tested].any():
+        return division, fits
+
+    def cut(fit: Fit | None, rows: Ints) -> Fit | None:
+        if fit is None or not scored[rows].any():
+            return None
+        probabilities, called, cautions = fit.verdicts.take(scored[rows])
+        return replace(fit, probabilities=probabilities, called=called, cautions=cautions)
+
+    folds = [
+        replace(f, test=f.test[scored[f.test]], companions=f.companions[scored[f.companions]])
+        for f in division.folds
+    ]
+    return replace(division, folds=[fold for fold in folds if fold.test.size]), [
+        [
+            replace(kept, companions=cut(fit.companions, fold.companions))
+            for fold, fit in zip(division.folds, own, strict=True)
+            if (kept := cut(fit, fold.test))
+        ]
+        for own in fits
+    ]
 
 
 def _in_words(level: str, rule: str, healthy: str | None, unknown: int) -> str:

@@ -86,6 +86,8 @@ def apply(pipeline: Pipeline, plan: Plan, test: Dataset, *, describe: bool = Tru
             f"{plan.model} gave probabilities that are not numbers. Look for extreme values in the "
             "data, or choose milder parameters."
         )
+    poolings = {level: pipeline.pooling(level) for level in LEVELS}
+    pipeline = pipeline.judges(len(test), test.rows)[-1][0]  # that of any events, which are scored
     reducers, model = pipeline.reducers_, pipeline.estimator
     columns: Sequence[Column] = reducers[-1].columns_out_ if reducers else test.columns
     mixes = any(hasattr(reducer, "explained_") for reducer in reducers)
@@ -97,7 +99,7 @@ def apply(pipeline: Pipeline, plan: Plan, test: Dataset, *, describe: bool = Tru
         called=called,
         cautions=cautions,
         threshold=pipeline.threshold_,
-        poolings={level: pipeline.pooling(level) for level in LEVELS},
+        poolings=poolings,
         dimensions=len(columns) if test.columns else None,
         selected=tuple(names) if selects else None,
         explained={

@@ -94,8 +94,8 @@ def _told(data: Dataset) -> np.ndarray:
     """What each sample says of its unit: its recording's label where there is one, else its own."""
     if RECORDING_LABEL not in data.rows:
         return data.y
-    told = data.rows[RECORDING_LABEL].cast(pl.String).fill_null(pl.Series(data.y))
-    told = told.to_numpy().astype(str)
+    labels = data.rows[RECORDING_LABEL].cast(pl.String).fill_null(pl.Series(data.y))
+    told = labels.to_numpy().astype(str)
     if data.subclasses is None:
         return told
     return np.where(np.isin(told, data.subclasses) & (told != data.positive), REST, told)

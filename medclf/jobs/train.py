@@ -14,6 +14,7 @@ from medclf.core.options import Options, PathLike
 from medclf.core.parallel import one_blas_thread
 from medclf.core.recipe import Recipe
 from medclf.core.step import Run
+from medclf.core.verdicts import Cautions
 from medclf.io.cells import Source, source_path
 from medclf.io.outputs import FileOutput, FolderOutput, named_after
 from medclf.io.results import Output, destination, hold
@@ -93,6 +94,8 @@ def train(
 
 def _to_fit(data: Dataset) -> Dataset:
     data = training_part(data)
+    if unfit := Cautions.in_rows(data.rows).unfit.sum():
+        note(f"{unfit:,} of {len(data):,} samples are unfit for a verdict, and are not trained on.")
     if (data.y == data.y[0]).all():
         raise InputError(f"The training split holds one class only, '{data.y[0]}'. It needs two.")
     return data

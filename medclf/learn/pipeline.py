@@ -254,12 +254,30 @@ class Pipeline(MetaClassifier):
         for level, each in units.items():
             if each.rule == "commonest":
                 self.poolings_[level] = Pooling(each.rule)
+            elif each.rule == "mean" and self.sensitivity is None:
+                self.poolings_[level] = Pooling(each.rule, self._threshold_of_means(), healthy)
             elif healthy is not None and len(tested):
                 start = Pooling(each.rule, self.threshold_, healthy)
                 found, share = learn_pooling(start, each, tested, unseen, truth, self.sensitivity)
                 if found.rule == "any" and self.sensitivity is None and self.threshold is None:
                     found = replace(found, threshold=default_threshold(share) or 0.5)
                 self.poolings_[level] = found
+
+    def _threshold_of_means(self) -> float | None:
+        """The mean risks of the healthy and of the ill lie on either side of the share of disease.
+
+        With many samples they vary little, so a weak model may leave both on one side of 0.5.
+        """
+        chosen = self.threshold is not None or self.keeps_likeliest or self._balanced
+        if chosen or self.threshold_ is not None or self.healthy_ is None or self.model_ is None:
+            return self.threshold_
+        share = float(risk_of(self.shares_[None], self.healthy_)[0])
+        return share if len(self.classes_) == 2 else default_threshold(share)
+
+    @property
+    def _balanced(self) -> bool:
+        """Whether the probabilities are for classes of equal size; calibration undoes that."""
+        return bool(self.balance) and not self.calibrate
 
     def _default(self, healthy: int) -> float | None:
         """The threshold when none is asked for."""
@@ -269,8 +287,7 @@ class Pipeline(MetaClassifier):
             edge = np.where(np.arange(2) == healthy, 1 - own, own)
             return float(self.decision.probabilities(edge[None])[0, 1 - healthy])
         likeliest = self.keeps_likeliest or getattr(self.estimator, "keeps_likeliest", False)
-        # Balancing has already weighed the classes by their sizes, unless calibration undid it.
-        if self.model_ is None or likeliest or (self.balance and not self.calibrate):
+        if self.model_ is None or likeliest or self._balanced:
             return None
         return default_threshold(risk_of(self.shares_[None], healthy)[0])
 

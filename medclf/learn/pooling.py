@@ -82,7 +82,7 @@ class Pooling(BaseEstimator):
             return _shares(votes, sums)
         score = _log_odds(risk_of(probabilities, self.healthy), units, self.draws)
         risk = expit(self.intercept + self.slope * score)
-        sums += FLOOR
+        sums = sums + FLOOR
         votes[:, self.healthy] = sums[:, self.healthy] = 0
         pooled = risk[:, None] * _shares(votes, sums)
         pooled[:, self.healthy] = 1 - risk

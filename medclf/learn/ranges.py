@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from medclf.core.dataset import Column, numbered_columns
 from medclf.core.verdicts import Cautions, unseen_value
 
-MOST_CELLS = 400_000  # a larger table is summarised from a sample of its rows
+MOST_CELLS = 200_000  # a larger table is summarised from a sample of its rows
 FEWEST_ROWS = 1_000  # in that sample
 TRIMMED = 0.002  # the share of a column's values at each end that may be typing errors
 ODD, FAR = 0.5, 3.0  # how many widths of its usual range a value lies outside that
@@ -59,7 +59,7 @@ class Ranges(BaseEstimator):
         counts = np.zeros((2, len(X)), int)
         for side in (half, ~half) if not half.all() else ():
             limits = _limits(X[~side], numeric)[1:]
-            counts[:, side] = [_outside(X[side], *pair, self.zeros_).sum(axis=1) for pair in limits]
+            counts[:, side] = [_outside(X[side], a, b, self.zeros_).sum(axis=1) for a, b in limits]
         self.most_odd_, self.most_far_ = np.quantile(counts, COVERED, 1, method="lower").tolist()
         self.most_far_ += int(numeric.sum()) // WIDE
         self.many_odd_ = max(2 * self.most_odd_, int(numeric.sum()) // 3, 3)

@@ -12,6 +12,7 @@ from medclf.assess.sites import LEAST_SITES, SiteScores
 from medclf.assess.size import ENOUGH_EVENTS
 from medclf.core.errors import abridge
 from medclf.core.metrics import TITLES
+from medclf.core.units import is_event
 from medclf.core.verdicts import NO_VERDICT
 from medclf.report.words import class_names, count
 
@@ -62,8 +63,12 @@ def _patients(study: Study) -> Iterator[Finding]:
 def _cautions(study: Study) -> Iterator[Finding]:
     """The reasons name values of single patients, so they stay in the tables of predictions."""
     best = study.best
-    levels = {level.name: level.verdicts(best.fits) for level in study.levels}
-    for unit, found in ({"sample": best.verdicts} | levels).items():
+    if (events := is_event(study.data.rows)).any() and not events.all():
+        yield Finding(
+            "The score per sample is that of the marked events. Recordings and patients were "
+            "judged from sliding windows alone, without the marks."
+        )
+    for unit, found in ({"sample": best.verdicts} | best.pooled).items():
         lost, total = int((found.called == NO_VERDICT).sum()), len(found.called)
         kept = int((found.cautions != "").sum()) - lost
         parts = [f"{lost:,} got no verdict, which counts as a wrong one"] * bool(lost)

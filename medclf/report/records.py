@@ -8,10 +8,11 @@ import polars as pl
 from medclf.assess.audits import PICTURES
 from medclf.assess.evaluation import Result, Study
 from medclf.assess.intervals import Estimate
+from medclf.assess.levels import Level
 from medclf.assess.scoring import Scores
 from medclf.assess.sites import SiteScores
 from medclf.assess.trials import Candidate
-from medclf.core.metrics import Ints
+from medclf.core.dataset import RECORDING
 from medclf.core.settings import Json
 from medclf.core.verdicts import NO_VERDICT, Verdicts
 
@@ -60,7 +61,7 @@ def _result(study: Study, result: Result) -> Json:
     record |= _doubts(result.verdicts)
     record["levels"] = {
         level.name: _in_full(scores := result.levels[level.name])
-        | _doubts(level.verdicts(result.fits))
+        | _doubts(result.pooled[level.name])
         | {"baseline": _estimates(scores.baseline)}
         for level in study.levels
     }
@@ -148,31 +149,27 @@ def study_record(study: Study) -> Json:
 
 def sample_predictions(study: Study) -> pl.DataFrame:
     """One row for each tested sample and candidate, in the order of the input."""
-    order, truth = study.division.in_row_order, study.best.scores.predictions.truth
-    frames = [
-        _frame(study, result, result.verdicts, truth, np.arange(len(order)), {"id": "id"})[order]
-        for result in study.results
-    ]
+    order = study.division.in_row_order
+    frames = [_frame(study, result, None)[order] for result in study.results]
     return pl.concat(frames)
 
 
 def level_predictions(study: Study) -> dict[str, pl.DataFrame]:
     """The same for each level above the sample, by its name."""
-    frames = {}
-    for level in study.levels:
-        key = {"recording": "meta_recording"} if level.name == "recording" else {}
-        frames[level.name] = pl.concat(
-            _frame(study, result, level.verdicts(result.fits), level.truth, level.firsts, key)
-            for result in study.results
-        )
-    return frames
+    return {
+        level.name: pl.concat(_frame(study, result, level) for result in study.results)
+        for level in study.levels
+    }
 
 
-def _frame(
-    study: Study, result: Result, found: Verdicts, truth: Ints, firsts: Ints, keys: dict[str, str]
-) -> pl.DataFrame:
-    """`firsts` gives, for each row of `found`, a prediction per sample that describes it."""
-    division = study.division
+def _frame(study: Study, result: Result, level: Level | None) -> pl.DataFrame:
+    """The predictions for the units of a level, or without one for the samples."""
+    if level is None:
+        division, found, truth = study.division, result.verdicts, result.scores.predictions.truth
+        firsts, keys = np.arange(len(truth)), {"id": "id"}
+    else:
+        division, found, truth = level.scorer.whole, result.pooled[level.name], level.truth
+        firsts, keys = level.firsts, {"recording": RECORDING} if level.name == "recording" else {}
     rows = study.data.rows[division.tested[firsts]]
     classes = pl.Series(study.outcome.classes)
     columns: dict[str, pl.Series | pl.Expr] = {name: rows[column] for name, column in keys.items()}

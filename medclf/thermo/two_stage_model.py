@@ -75,7 +75,7 @@ class ThermoRules(RuleModel, Search):
         """S0, as a threshold other than the model's own moves it."""
         if self.decision.threshold == self.threshold_ and self.decision.calibration is None:
             return self.s0_
-        low, high = -1.0, 1 + sum(rule["weight"] for rule in self.rules_ if not rule["decisive"])
+        low, high = -1.0, 1.0 + sum(rule["weight"] for rule in self.rules_ if not rule["decisive"])
         for _ in range(50):
             middle = (low + high) / 2
             ill = self._is_ill(expit(self.intercept_ + self.slope_ * middle))[0]

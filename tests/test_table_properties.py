@@ -182,6 +182,25 @@ def test_a_stray_cell_far_out_is_refused_before_the_sheet_is_loaded(tmp_path):
         read_table(tmp_path / "t.xlsx", Options())
 
 
+def test_the_repeats_of_an_open_document_count_towards_the_limit(tmp_path):
+    def saved_with(repeats):
+        value = 'office:value-type="float" office:value="7"'
+        with zipfile.ZipFile(tmp_path / "t.ods", "w") as archive:
+            archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+            archive.writestr("META-INF/manifest.xml", "<manifest/>")
+            archive.writestr(
+                "content.xml",
+                f'<table:table table:name="S"><table:table-row table:number-rows-repeated="{repeats}">'
+                f'<table:table-cell table:number-columns-repeated="50" {value}></table:table-cell>'
+                "</table:table-row></table:table>",
+            )
+        return tmp_path / "t.ods"
+
+    assert read_table(saved_with(3), Options()).X.shape == (3, 50)
+    with pytest.raises(InputError, match="spans 1,000,000 rows and 50 columns"):
+        read_table(saved_with(1_000_000), Options())
+
+
 def test_a_workbook_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(workbooks, "MAX_UNPACKED_BYTES", 10_000)
     with zipfile.ZipFile(tmp_path / "t.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:

@@ -48,14 +48,33 @@ def _check_archive(raw: bytes, name: str) -> None:
                 f"{name} passes the limit of {MAX_UNPACKED_BYTES:,} bytes unpacked. Save it as CSV."
             )
         for member in archive.infolist():
-            filled = re.finditer(rb'c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>', archive.read(member))
-            last_rows = {cell[1]: cell[2] for cell in filled}
-            width = max((_column_number(letters) for letters in last_rows), default=0)
-            if width * (height := max(map(int, last_rows.values()), default=0)) > MAX_SHEET_CELLS:
+            extent = _ods_extent if member.filename == "content.xml" else _xlsx_extent
+            height, width = extent(archive.read(member))
+            if height * width > MAX_SHEET_CELLS:
                 raise InputError(
                     f"{name}: a sheet spans {height:,} rows and {width:,} columns; the limit is "
                     f"{MAX_SHEET_CELLS:,} cells. Delete stray cells, or save it as CSV."
                 )
+
+
+def _xlsx_extent(xml: bytes) -> tuple[int, int]:
+    """The last row and column that hold something."""
+    last_rows = {c[1]: c[2] for c in re.finditer(rb'c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>', xml)}
+    return max(map(int, last_rows.values()), default=0), max(map(_column_number, last_rows), default=0)
+
+
+def _ods_extent(xml: bytes) -> tuple[int, int]:
+    """The same, in a format that counts repeats of rows and cells."""
+    row = column = height = width = 0
+    for tag in re.finditer(rb'<table:table(?:-(row|cell))?(?=[ >/])(?:[^>]*repeated="(\d+)")?[^>]*', xml):
+        count = int(tag[2] or 1)
+        if tag[1] != b"cell":
+            row, column = row + count if tag[1] else 0, 0
+            continue
+        column += count
+        if b"value-type" in tag[0]:
+            height, width = max(height, row), max(width, column)
+    return height, width
 
 
 def _column_number(letters: bytes) -> int:

@@ -190,7 +190,8 @@ def test_the_repeats_of_an_open_document_count_towards_the_limit(tmp_path):
             archive.writestr("META-INF/manifest.xml", "<manifest/>")
             archive.writestr(
                 "content.xml",
-                f'<table:table table:name="S"><table:table-row table:number-rows-repeated="{repeats}">'
+                '<table:table table:name="S">'
+                f'<table:table-row table:number-rows-repeated="{repeats}">'
                 f'<table:table-cell table:number-columns-repeated="50" {value}></table:table-cell>'
                 "</table:table-row></table:table>",
             )

@@ -203,6 +203,21 @@ def test_fahrenheit_is_refused_by_name(mine, part, named):
     assert not list(Path().glob("rules*"))
 
 
+def test_headers_in_fahrenheit_or_of_one_name_are_refused(mine, medclf_cli):
+    assert (
+        "Fahrenheit" in mine(labelled(EXAMS.X * 1.8 + 32, [f"{h} (°F)" for h in FIRST]), code=1).err
+    )
+    Path("twice.csv").write_text(labelled(again=EXAMS.X[:, 1]).write_csv().replace("again", "R0"))
+    assert "name the same temperature" in medclf_cli("thermo-rules", "twice.csv", code=1).err
+
+
+def test_a_model_of_exams_keeps_the_marks_of_gaps(mine, predict):
+    marked = labelled(R4=["fault", *map(str, EXAMS.X[1:, FIRST.index("R4")])])
+    mine(marked, "--missing", "fault,label=9")
+    blank = marked.with_columns(pl.col("R4").replace("fault", None))
+    assert predict(marked.drop("label")).equals(predict(blank.drop("label")))
+
+
 def test_a_table_without_armpits_references_or_skin_is_enough(mine, predict):
     kept = [name for name in PLACES if not name.endswith("9")]
     mine(labelled().select(*kept, "label"))

@@ -364,7 +364,7 @@ def write_table(
     declares the values of the nominal `columns`.
     """
     check_format(path)
-    if paths_from is not None and "path" in frame.columns:
+    if paths_from is not None and frame.schema.get("path") == pl.String:
         frame = frame.with_columns(_relative(frame["path"], paths_from.resolve()))
     suffix = path.suffix.lower()
     if suffix == ".parquet":

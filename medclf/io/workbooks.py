@@ -60,13 +60,15 @@ def _check_archive(raw: bytes, name: str) -> None:
 def _xlsx_extent(xml: bytes) -> tuple[int, int]:
     """The last row and column that hold something."""
     last_rows = {c[1]: c[2] for c in re.finditer(rb'c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>', xml)}
-    return max(map(int, last_rows.values()), default=0), max(map(_column_number, last_rows), default=0)
+    width = max(map(_column_number, last_rows), default=0)
+    return max(map(int, last_rows.values()), default=0), width
 
 
 def _ods_extent(xml: bytes) -> tuple[int, int]:
     """The same, in a format that counts repeats of rows and cells."""
     row = column = height = width = 0
-    for tag in re.finditer(rb'<table:table(?:-(row|cell))?(?=[ >/])(?:[^>]*repeated="(\d+)")?[^>]*', xml):
+    tags = rb'<table:table(?:-(row|cell))?(?=[ >/])(?:[^>]*repeated="(\d+)")?[^>]*'
+    for tag in re.finditer(tags, xml):
         count = int(tag[2] or 1)
         if tag[1] != b"cell":
             row, column = row + count if tag[1] else 0, 0

@@ -70,6 +70,7 @@ def _table(table: Table) -> list[str]:
         kind, span = "nominal", abridge(column.values or ())
         if column.values is None:
             kind, span = "numeric", f"{known.min():.6g} to {known.max():.6g}" if known.size else ""
+            span = f"{span} {column.unit or ''}".strip()
         lines.append([column.name, kind, f"{len(values) - len(known):,}", span])
     return [
         f"Table: {len(table.rows):,} rows, {len(columns):,} predictors",

@@ -71,10 +71,11 @@ class Model:
 
     def describe(self) -> str:
         """What it was trained on, its recipe, and what each estimator has learnt."""
+        columns = (f"{c.name} ({c.unit})" if c.unit else c.name for c in self.columns)
         facts = [
             f"Model: {self.plan.model} ({self.plan.entry.summary})",
             f"Trained on: {self.trained_on}",
-            f"Columns: {abridge((c.name for c in self.columns), 60)}" if self.columns else "",
+            f"Columns: {abridge(columns, 60)}" if self.columns else "",
             KEEPS_ROWS if self.keeps_rows else "",
         ]
         parts = ["\n".join(filter(None, facts)), self.recipe.describe()]

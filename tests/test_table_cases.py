@@ -1,6 +1,7 @@
 """Tables as people really have them: each gives the right result, or names the cause."""
 
 import logging
+import re
 from pathlib import Path
 
 import numpy as np
@@ -73,7 +74,9 @@ def test_bands_are_not_read_as_numbers_among_numbers():
 @pytest.mark.parametrize("word", ["none", "None", "nil", "n.d.", "(5)", "5-"])
 def test_a_word_that_may_be_zero_or_a_gap_is_asked_about(word):
     cells = [word, 5, word, 10, word, 30]
-    with pytest.raises(InputError, match=f"row 1, column x: '{word}' is not a number.*--missing"):
+    with pytest.raises(
+        InputError, match=f"row 1, column x: '{re.escape(word)}' is not a number.*--missing"
+    ):
         column(cells)
     np.testing.assert_array_equal(column(cells, missing=word)[1], [NAN, 5, NAN, 10, NAN, 30])
     assert column([word, "mild", "severe"])[0].values == tuple(sorted([word, "mild", "severe"]))

@@ -16,10 +16,9 @@ from medclf.core.recipe import Recipe
 Source = PathLike | Any
 
 LIMITS = {"bytes": 2 * 1024**3, "rows": 10_000_000, "columns": 50_000, "cells": 200_000_000}
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-STATISTICS = (".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt")
 READERS = {".arff": "arff:read", ".parquet": "frames:read_parquet"}
-READERS |= dict.fromkeys(WORKBOOKS, "workbooks:read") | dict.fromkeys(STATISTICS, "statistics:read")
+READERS |= dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "workbooks:read")
+READERS |= dict.fromkeys((".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt"), "statistics:read")
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +82,7 @@ def read_cells(source: Source, options: Options) -> Cells:
 
 def check_size(name: str, **sizes: int) -> None:
     """Refuse a table that passes one of `LIMITS`."""
-    sizes.setdefault("cells", sizes.get("rows", 0) * sizes.get("columns", 0))
-    for unit, size in sizes.items():
+    for unit, size in {"cells": sizes.get("rows", 0) * sizes.get("columns", 0), **sizes}.items():
         if size > LIMITS[unit]:
             raise InputError(f"{name} passes the limit of {LIMITS[unit]:,} {unit}. Use a part.")
 

@@ -108,9 +108,9 @@ def from_json(stored: Json, folder: Path = Path()) -> Recipe:
             role: Input(e["path"] and Path(os.path.normpath(folder / e["path"])), e["hash"] or None)
             for role, e in step["inputs"].items()
         }
-        mappings = {key: dict(step[key]) for key in ("settings", "reading", "versions")}
         plain = {key: step[key] for key in ("command", "seed")} | {"stamp": step.get("stamp", "")}
-        records.append(Record(inputs=inputs, **plain, **mappings))
+        plain |= {key: dict(step[key]) for key in ("settings", "reading", "versions")}
+        records.append(Record(inputs=inputs, **plain))
         step = step["previous"]
     return Recipe(tuple(reversed(records)), stored.get("hash"), stored.get("training"))
 

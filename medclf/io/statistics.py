@@ -19,7 +19,7 @@ from medclf.io.values import MISSING_NUMBER
 
 MAX_CELLS = 50_000_000  # the library makes a Python object of each
 
-_FORMATS = {
+_FORMATS: dict[str, tuple[str, Callable[..., Any]]] = {
     ".sav": ("SPSS", pyreadstat.read_sav),
     ".zsav": ("SPSS", pyreadstat.read_sav),
     ".por": ("SPSS", pyreadstat.read_por),

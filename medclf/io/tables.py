@@ -28,7 +28,7 @@ from medclf.core.stamps import difference, stamp
 from medclf.core.step import Samples
 from medclf.core.verdicts import Cautions, unseen_value
 from medclf.io import arff, recipes, roles
-from medclf.io.cells import STATISTICS, WORKBOOKS, Cells, Held, Source, read_cells, source_path
+from medclf.io.cells import READERS, Cells, Held, Source, read_cells, source_path
 from medclf.io.delimited import QUOTED
 from medclf.io.missing import Marks, blanked, named_marks
 from medclf.io.values import MISSING, Reader, as_text, as_words
@@ -347,7 +347,7 @@ def _matched(cells: Cells, expected: Sequence[Column]) -> dict[str, Column | Non
 
 def check_format(path: Path) -> None:
     """Refuse, before any work, an extension that tables are not written in."""
-    if path.suffix.lower() in (*WORKBOOKS[1:], *STATISTICS):
+    if path.suffix.lower() in READERS.keys() - {".arff", ".parquet", ".xlsx"}:
         raise UsageError(f"medclf does not write {path.suffix} files. Use .xlsx or .csv.")
 
 

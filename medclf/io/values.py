@@ -33,6 +33,7 @@ _LIMITED = rf"'?(?P<limit>[<>]=?|[≤≥])?\s*(?P<number>{_NUMBER})"
 _PARTS = rf"^{_LIMITED}(?P<unit>\s*(?:{UNIT})|\s+[\p{{L}}/€$£]\S*)?$"
 _DATE = r"^\d{1,4}[-/. ](?:\d\d?|\p{L}{3,9})[-/. ]\d{1,4}(?:[ T]\d\d?:\d\d.*)?$"
 _DOUBTFUL = r"(?i)^(?:none|nil|n\.?d\.?|\([\d.,]+\)|[\d.,]+-)$"  # 0 or a gap? Negative or not?
+_UNCLEAR = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"  # a fraction, or thousands
 _OTHER = {".": ",", ",": "."}
 _NO_NUMBER = "is not a number. Correct it, name it a gap with --missing, or --ignore the column."
 _BAND = "is also written with the opposite sign. Give numbers throughout, or bands throughout."
@@ -90,11 +91,8 @@ class Reader:
             return column, self._codes(as_text(self.table.frame[name]), column)
         cells = self.table.codes.get(name, self.table.frame[name])
         values = cells.cast(pl.Float64, strict=False)
-        if values.count() == cells.count() and (
-            cells.dtype != pl.String
-            or self._decimals(".", set(), column) == {"."}
-            or not cells.str.contains(r"^[+-]?[1-9]\d{0,2}\.\d{3}$").any()
-        ):
+        sure = cells.dtype != pl.String or self._decimals(".", set(), column) == {"."}
+        if values.count() == cells.count() and (sure or not cells.str.contains(_UNCLEAR).any()):
             return self._numeric(cells, values, column, [None], ".", None)
         parts = _parts(cells)
         return (not trained and self._nominal(cells, parts)) or self._parsed(cells, parts, column)
@@ -116,7 +114,7 @@ class Reader:
             return "it is text that differs from row to row"
         if len(numbers) > words:
             note(f"{self.table.name}, column {cells.name} is nominal: {abridge(values, 9)}.")
-        return Column(cells.name, values), self._codes(text, Column(cells.name, values))
+        return (column := Column(cells.name, values)), self._codes(text, column)
 
     def _parsed(
         self, cells: pl.Series, parts: pl.DataFrame, column: Column
@@ -155,8 +153,8 @@ class Reader:
         unit, *others = _units(units) or [""]
         # A spreadsheet turns 5% into 0.05, so a bare number is never taken for a percentage.
         if others or (not all(units) and "%" in (unit, column.unit)):
-            both = f"{unit or '%'} and {others[0] if others else 'bare numbers'}"
-            raise InputError(f"{where} mixes {both}, here or with training. Use one unit.")
+            other = others[0] if others else "bare numbers"
+            raise InputError(f"{where} mixes {unit or '%'} and {other}. Give all in one unit.")
         agrees = len(_units([unit, column.unit])) < 2 if column.unit else unit in column.name
         if column.unit is not None and not agrees:
             was = column.unit or "numbers without a unit"

@@ -39,7 +39,8 @@ def unpack(tree: Any, arrays: Arrays) -> Any:
         case {"dict": dict(branches)}:
             return {key: unpack(branch, arrays) for key, branch in branches.items()}
         case {"column": str(name), **rest}:
-            return Column(name, **{k: tuple(v) if type(v) is list else v for k, v in rest.items()})
+            facts: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in rest.items()}
+            return Column(name, **facts)
         case {"estimator": str(name), "params": params, "fitted": fitted}:
             estimator = _ENTRIES[name].load()(**unpack(params, arrays))
             for key, value in unpack(fitted, arrays).items():

@@ -21,7 +21,7 @@ def name_sentinels(source: str, columns: Sequence[Column], X: np.ndarray) -> Non
     """
     suspects = {}
     for end, codes, sign in ((np.fmin, _LOW_CODES, 1), (np.fmax, _HIGH_CODES, -1)):
-        for index in np.flatnonzero(np.isin(end.reduce(X, axis=0), codes)):
+        for index in np.flatnonzero(np.isin(end.reduce(X, axis=0), codes)).tolist():
             values, counts = np.unique(sign * X[:, index], return_counts=True)
             measured = columns[index].values is None and len(values) > FEW_CODES
             if measured and counts[0] > 1 and values[1] - values[0] > values[5] - values[1]:

@@ -51,7 +51,8 @@ def predict(
     trained = model_of(model, options)
     options = in_code_page(trained, options)
     for entry, settings in others:  # such as mapping a scan, which gives no verdict for a sample
-        if holds(source, entry.reads, options) and entry.load().takes(trained, source, settings):
+        files = bool(trained.stages) and holds(source, entry.reads, options)
+        if files and entry.load().takes(trained, source, settings):
             return entry.load().predict(trained, source, place, options)
     opening = trained.plan.entry.opens_with
     step = STEPS[opening].load() if explain and opening else None

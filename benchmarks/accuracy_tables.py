@@ -1,4 +1,4 @@
-"""Ten-fold accuracy on eleven clinical tables, beside Weka's recorded runs.
+"""Ten-fold accuracy of the likeliest class on eleven clinical tables, beside Weka's recorded runs.
 
 MEDCLF_DATA=... python benchmarks/accuracy_tables.py [MODELS [SEED]]
 """
@@ -29,7 +29,9 @@ def main(models="c45,smo,logistic,auto", seed="0"):
         source = tables / f"{table}.arff"
         with tempfile.TemporaryDirectory() as folder:
             report = Path(folder) / "report"
-            results = medclf.evaluate(source, output=report, model=models, seed=int(seed)).metrics
+            results = medclf.evaluate(
+                source, output=report, model=models, threshold="likeliest", seed=int(seed)
+            ).metrics
         ours = {r["model"]: 100 * r["metrics"]["accuracy"]["value"] for r in results["results"]}
         weka = max(float(run["cv10_acc_pct"]) for run in runs if run["table"] == source.name)
         lines.append([weka, *(ours[name] for name in names)])

@@ -180,3 +180,27 @@ def test_a_cards_explanation_rules_and_verdict_agree(model, options):
         elif model == "thermo-score" or abs(total - limit) > 0.05 * (len(met) + 1):  # as rounded
             assert verdict == str(int(total >= limit))
             assert float(re.search(r"(?:cut|S0) is (-?[\d.]*\d)", text)[1]) == limit
+
+
+@pytest.mark.parametrize("options", SETTINGS)
+def test_a_scorecards_explanation_cut_and_verdict_agree(options):
+    table = rare(400, 100)
+    trained = medclf.train(table[::2], model="scorecard", jobs=1, **options)
+    found = medclf.predict(trained, table, explain=True).table
+    cut = re.search(r"From (-?\d+) points? up", medclf.describe(trained.path))
+    totals = found["explanation"].str.extract(r": (-?\d+) point").cast(int)
+    assert (found["predicted"] == "sick").equals(totals >= (int(cut[1]) if cut else 999))
+
+
+@pytest.mark.parametrize(
+    "model", ["knn", "svm", "smo", "gmm", "ann", "lasso", "forest", "boosting"]
+)
+def test_any_models_explanation_threshold_and_verdict_agree(model):
+    table = rare(200, 50)
+    for options in SETTINGS[: 1 if model == "forest" else None : 2]:
+        trained = medclf.train(table[::2], model=model, jobs=1, **options)
+        found = medclf.predict(trained, table[::3], explain=True).table
+        limit = trained.model.pipeline.threshold_ or 0.5
+        assert (found["predicted"] == "sick").equals(found["p_sick"] >= limit)
+        said = found["explanation"].str.extract(r"^Probability of 'sick': \D*([\d.]+)%").cast(float)
+        np.testing.assert_allclose(said / 100, found["p_sick"], atol=0.006)

@@ -1,6 +1,7 @@
 """Scores under each protocol, the corrected best, and what is said beside them."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -80,6 +81,7 @@ def test_a_model_that_follows_the_shares_of_the_classes_has_an_auc_of_a_half(fol
     shares = np.array([truth[fold.train].mean() for fold in division.folds])
     found = scorer(predictions(scorer.truth, logit(shares[scorer.whole.model_numbers])))
     assert found.value("auc") == pytest.approx(0.5)
+    assert folds != "patient" or np.ptp(shares) == 0
 
 
 def test_a_companion_counts_once_however_often_it_is_held_out():
@@ -91,6 +93,13 @@ def test_a_companion_counts_once_however_often_it_is_held_out():
     assert found.per_class["a"]["auc"].value == pytest.approx(1 - 1 / 102)
     assert found.confusion.sum() == 202
     assert found.estimate("mcc").low > 0.9 and found.of_sizeable("auc").low > 0.9
+
+
+def test_two_false_alarms_and_no_hit_do_not_show_a_negative_correlation():
+    truth = np.arange(100) % 2
+    odds = np.where(np.isin(np.arange(100), [0, 2]), 1.0, -1.0)
+    found = Scores(predictions(truth, odds), TWO, Resampler(np.arange(100), seed=0)).estimate("mcc")
+    assert found.value < 0 < found.high
 
 
 @pytest.mark.parametrize("model", ["logistic", "c45"])
@@ -146,7 +155,7 @@ def test_three_sites_give_no_interval(tmp_path):
     assert all(score["low"] is score["high"] is None for score in shown)
     assert record["headline"]["auc"]["value"] > 0.5 and worse["against_best"]["p"] is None
     assert any("No interval is given" in text for text in record["warnings"])
-    assert " nan" not in (tmp_path / "report/report.html").read_text()
+    assert not re.search(r'[ ">(MH]nan\b', (tmp_path / "report/report.html").read_text())
 
 
 def test_sites_that_are_the_classes_have_no_auc():

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import softmax
-from scipy.stats import rankdata
 
 from medclf.core.folds import Split
 from medclf.core.metrics import Floats, Ints, ratio
@@ -54,8 +53,8 @@ def predict_together(
     from sklearn.tree import DecisionTreeClassifier
 
     product = softmax(np.log(np.array(each) + _DOUBT).sum(axis=0), axis=1)
-    X = np.column_stack([rankdata(values, nan_policy="omit") for values in columns])
-    X, grown = np.nan_to_num(X), []  # a gap is the lowest rank
+    ranks = [np.unique(values, return_inverse=True)[1] for values in columns]  # gaps come last
+    X, grown = np.column_stack(ranks), []
     for train, test in splits:
         grown.append(np.zeros((len(test), product.shape[1])))
         if train.size:

@@ -176,11 +176,9 @@ def variance_of(replicates: Floats) -> Floats:
     return ratio((defined * (values - ratio(values.sum(axis=0), drawn)) ** 2).sum(axis=0), drawn)
 
 
-def bounds(
-    replicates: Floats, patients: ArrayLike, inflation: float = 1.0, *, floor: float = 0.0
-) -> Floats:
+def bounds(replicates: Floats, patients: ArrayLike, inflation: float) -> Floats:
     """`wilson` for `replicates` (1 + REPLICATES, ...), which start with the observed score."""
-    return wilson(replicates[0], inflation * variance_of(replicates), patients, floor=floor)
+    return wilson(replicates[0], inflation * variance_of(replicates), patients)
 
 
 def wilson(value: Floats, variance: Floats, patients: ArrayLike, *, floor: float = 0.0) -> Floats:

@@ -173,6 +173,8 @@ def _each_patient(data: Dataset, seed: int) -> Division:
             "With so many patients --folds 10 is as good."
         )
     drawn = _cross_validation(data, count, 1, seed).folds
+    trains = folds.evened(data.y, [fold.train for fold in drawn], seed=seed)
+    drawn = [replace(fold, train=train) for fold, train in zip(drawn, trains, strict=True)]
     return Division("patient", drawn, f"leave-one-out cross-validation {_manner(data)}")
 
 
@@ -218,4 +220,4 @@ def _leave_out(data: Dataset, name: str) -> Division:
         )
     _check_size(data, len(levels))
     drawn = [_apart_from(data, np.flatnonzero(values == level), str(level)) for level in levels]
-    return Division("leave-out", drawn, f"leaving out one value of {column} at a time")
+    return Division("leave-out", drawn, f"each value of {column} left out in turn")

@@ -15,6 +15,7 @@ from medclf.assess.intervals import (
     student,
     variance_of,
     weighted,
+    wilson,
 )
 from medclf.core import metrics
 from medclf.core.metrics import Floats, Ints, Tally
@@ -173,8 +174,12 @@ class Scores:
         return Estimate(*found.tolist())
 
     def _bounds(self, score: Score, patients: Floats | float, name: str) -> Floats:
-        inflation, floor = self.resampler.inflation(name), FLOORS.get(name, 0.0)
-        return bounds(self.resampled(score), patients, inflation, floor=floor)
+        replicates = self.resampled(score)
+        variance = variance_of(replicates)
+        if name == "mcc":  # an empty cell hides variance; a normal correlation has this much
+            variance = np.maximum(variance, (1 - replicates[0] ** 2) ** 2 / self.confusion.sum())
+        variance *= self.resampler.inflation(name)
+        return wilson(replicates[0], variance, patients, floor=FLOORS.get(name, 0.0))
 
     def _each_class(self, name: str) -> Floats:
         return self._bounds(metrics.PER_CLASS[name], self._behind(name), name)

@@ -58,6 +58,20 @@ def companions(
     return found
 
 
+def evened(y: np.ndarray, trains: list[np.ndarray], *, seed: int) -> list[np.ndarray]:
+    """Training rows, thinned at random until all folds that have a class have as many rows of it.
+
+    Otherwise leaving out a large group would tip the shares of the classes against it.
+    """
+    truth, random = np.unique(y, return_inverse=True)[1], np.random.default_rng([seed, 2])
+    counts = np.array([np.bincount(truth[train], minlength=truth.max() + 1) for train in trains])
+    least = np.where(counts > 0, counts, len(y)).min(axis=0)
+    return [
+        np.sort(np.concatenate([rows[truth[rows] == index][:n] for index, n in enumerate(least)]))
+        for rows in map(random.permutation, trains)
+    ]
+
+
 def holdout(y: np.ndarray, groups: np.ndarray | None, fraction: float, *, seed: int) -> Split:
     """Training and test row numbers, with about `fraction` of each class set aside."""
     if not 0 < fraction < 1:

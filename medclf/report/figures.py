@@ -82,12 +82,17 @@ def candidate_figures(study: Study, result: Result) -> Iterator[Figure]:
 def performance_figures(study: Study) -> Iterator[Figure]:
     """The confusion matrix and the curves of the best model."""
     classes = study.outcome.classes
-    yield _confusion(study, study.best, "confusion")
+    note = " Unlike the scores, this pools the groups." * (study.division.kind == "leave-out")
+
+    def pooled(figure: Figure) -> Figure:
+        return figure._replace(caption=figure.caption + note)
+
+    yield pooled(_confusion(study, study.best, "confusion"))
     if shown := _curved_classes(study):
         yield from _discrimination(study, shown)
-        yield _calibration(study)
-        yield _decision(study, shown)
-        yield _trade_off(study, shown[0]) if len(classes) == 2 else _sensitivities(study)
+        yield pooled(_calibration(study))
+        yield pooled(_decision(study, shown))
+        yield pooled(_trade_off(study, shown[0])) if len(classes) == 2 else _sensitivities(study)
 
 
 def _how_ranked(study: Study) -> str:

@@ -136,7 +136,10 @@ def _baseline(study: Study) -> Iterator[Finding]:
     )
     gain = study.over_largest_class
     if doubtful := not np.nan_to_num(gain.low, nan=gain.value) > 0:
-        text = f"The model is not shown to beat the largest class in accuracy. {text}"
+        text = (
+            f"The model is not shown to beat the largest class in accuracy. {text[:-1]}, a paired "
+            f"difference of {gain}."
+        )
         balanced = scores.of_sizeable("balanced_accuracy").less(study.optimism("balanced_accuracy"))
         if balanced.low > scores.chance["balanced_accuracy"]:
             text += (
@@ -179,10 +182,11 @@ def _picking(study: Study) -> Iterator[Finding]:
     if not study.picked:
         return
     best, metric = study.best, study.outcome.metrics[study.metric]
+    own = f"{best.scores.value(study.metric):.3f}"
+    same = own == f"{study.picked.value:.3f}"
     yield Finding(
-        f"The best of {len(study.results)} is {best.candidate.title}, and picking it is worth "
-        f"{metric} {study.picked}: report that. Its own score, "
-        f"{best.scores.value(study.metric):.3f}, has the benefit of hindsight."
+        f"The best of {len(study.results)} is {best.candidate.title}. Corrected for that choice, "
+        f"its {metric} is {study.picked}" + ("." if same else f"; report this, not its own {own}.")
     )
     tests = [result.comparison for result in study.ranking if result.comparison]
     if tests[0].auc_difference.defined:

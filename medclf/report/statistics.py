@@ -22,6 +22,8 @@ def on_scores(study: Study) -> Iterator[str]:
                 "that the training side did not hint at the tested label; such companions "
                 "counted for the AUC alone."
             )
+        if division.kind == "patient":
+            yield "Training rows were thinned at random to the same class sizes in every fold."
         yield (
             f"The AUC was computed over the pairs of samples of different {unit}s that one fitted "
             "model had scored, and the other scores on all test predictions together."

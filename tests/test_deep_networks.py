@@ -286,6 +286,19 @@ def test_the_network_looked_at_the_planted_pattern(fitted):
     assert upper.sum() > 1.5 * lower.sum()
 
 
+@pytest.mark.parametrize("fitted", ["cnn", "light-cnn", "transfer"], indirect=True)
+def test_only_a_picture_unlike_those_of_training_gets_a_caution(fitted, tmp_path):
+    model, X = fitted
+    stripes = np.indices((48, 48))[0] // 3 % 2 * 255
+    Image.fromarray(stripes.astype(np.uint8)).save(tmp_path / "stripes.png")
+    Image.new("L", (48, 48), 255).save(tmp_path / "blank.png")
+    model.predict_proba(X[:2])  # what it saw last is not mistaken for these
+    reasons, unfit = model.cautions(np.array([*map(str, tmp_path.iterdir()), *X[TEST]]))
+    assert all("unlike the training pictures" in reason for reason in reasons[:2])
+    assert unfit.tolist() == [True, True] + [False] * len(X[TEST])
+    assert np.mean(reasons[2:] != "") < 0.05
+
+
 @pytest.mark.parametrize("backbone", ["test_vit", "test_convnext"])
 def test_other_families_of_backbone_train_and_explain(files, backbone):
     model = Transfer(backbone=backbone, pretrained=False, size="64x96", epochs=1)

@@ -13,6 +13,7 @@ torch = pytest.importorskip("torch")
 from medclf.deep import augment, devices  # noqa: E402
 from medclf.deep.cache import Cache, Decoder  # noqa: E402
 from medclf.deep.depthwise import speed_up_depthwise  # noqa: E402
+from medclf.deep.framing import framed  # noqa: E402
 from medclf.deep.light import published_cnn  # noqa: E402
 from medclf.deep.pictures import KINDS, Pictures  # noqa: E402
 from medclf.deep.pointwise import speed_up_pointwise  # noqa: E402
@@ -21,6 +22,7 @@ from medclf.deep.training import Training  # noqa: E402
 from medclf.io.pictures import picture_kind  # noqa: E402
 
 TARGETS = np.repeat([0, 1, 2], [64, 16, 4])
+CLASSES = np.arange(3)
 
 
 def noise(*shape):
@@ -78,18 +80,26 @@ def test_a_dense_layer_as_a_convolution_is_torchs(shape, bias):
     ],
 )
 def test_an_epoch_draws_its_share_of_each_class(sampling, counts):
-    rows = epoch_batches(TARGETS, sampling, 6, epoch=3, seed=1)
+    rows = epoch_batches(TARGETS, CLASSES, sampling, 6, epoch=3, seed=1)
     assert np.bincount(TARGETS[rows.ravel()]).tolist() == counts
 
 
+def test_a_class_keeps_its_share_however_finely_the_other_is_labelled():
+    targets = np.repeat([0, 1, 2], [40, 128, 32])
+    rows = epoch_batches(targets, np.array([0, 1, 1]), "root", 2, epoch=0, seed=0)
+    assert np.bincount(targets[rows.ravel()]) == pytest.approx([200 / 3, 800 / 9, 400 / 9], abs=1)
+
+
 def test_balanced_batches_hold_each_class_equally():
-    for rows in epoch_batches(TARGETS, "batches", 6, epoch=0, seed=0):
+    for rows in epoch_batches(TARGETS, CLASSES, "batches", 6, epoch=0, seed=0):
         assert np.bincount(TARGETS[rows]).tolist() == [2, 2, 2]
 
 
 @pytest.mark.parametrize("sampling", SAMPLINGS)
 def test_no_sample_is_drawn_again_before_the_rest_of_its_class(sampling):
-    rows = np.concatenate([epoch_batches(TARGETS, sampling, 6, epoch=e, seed=2) for e in range(5)])
+    rows = np.concatenate(
+        [epoch_batches(TARGETS, CLASSES, sampling, 6, epoch=e, seed=2) for e in range(5)]
+    )
     drawn = np.bincount(rows.ravel(), minlength=len(TARGETS))
     assert all(np.ptp(drawn[label == TARGETS]) <= 1 for label in range(3))
 
@@ -206,5 +216,31 @@ def test_predicted_photos_are_as_soft_as_the_augmented_ones():
     x, shifted = torch.rand(64, 3, 32, 32), {"translate": 0.1}
     varied = augment.augment(x, shifted, (32, 32))
     assert varied.std() < 0.75 * x.std()
-    assert augment.as_resampled(x, shifted).std() == pytest.approx(float(varied.std()), rel=0.08)
-    assert augment.as_resampled(x, {"reflect": 0.5, "colour": 0.2}) is x
+    assert augment.as_resampled(x, shifted, (32, 32)).std() == pytest.approx(
+        float(varied.std()), rel=0.08
+    )
+    assert augment.as_resampled(x, {"reflect": 0.5, "colour": 0.2}, (32, 32)) is x
+
+
+def lesion(width, height, radius):
+    distance = np.hypot(*(np.indices((height, width)) + 0.5 - [[[height / 2]], [[width / 2]]]))
+    return np.where(distance[..., None] < radius, [90, 50, 30], [220, 170, 150]).astype(np.uint8)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_photo_is_framed_alike_whatever_its_shape_size_and_surround(seed):
+    random = np.random.default_rng(seed)
+    side = int(random.integers(150, 600))
+    shape = random.permutation([side, int(side * random.uniform(1, 1.8))])
+    bars = random.integers(0, side // 3, (2, 2)) * random.integers(0, 2, (2, 2))
+    photo = np.pad(lesion(*shape, side / 4), [*bars, (0, 0)], constant_values=seed)
+    red = np.asarray(framed(Image.fromarray(photo), (64, 64)))[..., 0]
+    assert red.min() > 60  # nothing is left of the surround
+    assert np.mean((red < 155) != (lesion(64, 64, 16)[..., 0] < 155)) < 0.03
+
+
+@pytest.mark.parametrize("size", [(1, 1), (300, 2), (40, 30)])
+@pytest.mark.parametrize("colour", ["black", "tan"])
+def test_a_blank_or_tiny_photo_is_kept_whole(size, colour):
+    photo = framed(Image.new("RGB", size, colour), (16, 24))
+    assert photo == Image.new("RGB", (24, 16), colour)

@@ -106,6 +106,23 @@ def _colour(x: Tensor, share: float) -> Tensor:
     return torch.baddbmm(offsets[..., 0], mixing.to(x.device), x.flatten(2)).view_as(x).clamp_(0, 1)
 
 
+def _gamma(x: Tensor, share: float) -> Tensor:
+    """The tone curve of a camera: a power of up to 1 + `share`, or its inverse."""
+    return x.pow(_each(_uniform(len(x), math.log1p(share)).exp(), x))
+
+
+def _sharpness(x: Tensor, share: float) -> Tensor:
+    """Add or take away up to `share` of the finest detail."""
+    return x.lerp(_blurred(x, 2), _each(_uniform(len(x), share), x)).clamp_(0, 1)
+
+
+def _blurred(x: Tensor, middle: int) -> Tensor:
+    """Filtered along both axes with the weights 1, `middle`, 1."""
+    x = pad(x, (1, 1, 1, 1), mode="reflect")
+    x = (x[:, :, :-2] + middle * x[:, :, 1:-1] + x[:, :, 2:]) / (middle + 2)
+    return (x[..., :-2] + middle * x[..., 1:-1] + x[..., 2:]) / (middle + 2)
+
+
 def _vignette(x: Tensor, chance: float) -> Tensor:
     """The black surround of a dermoscope's round lens."""
     rows, columns = (torch.linspace(-1, 1, side, device=x.device) for side in x.shape[2:])
@@ -142,7 +159,9 @@ PAINTS = {
     "roll": Change(_roll, 0.5),
     "level": Change(_level, 0.1),
     "mask": Change(_mask, 0.15),
+    "sharpness": Change(_sharpness, 1.0),
     "colour": Change(_colour, 0.25),
+    "gamma": Change(_gamma, 0.3),
     "vignette": Change(_vignette, 0.15),
     "colourmap": Change(_colour_map, 1.0),
 }
@@ -184,16 +203,16 @@ def augment(
     return x
 
 
-def as_resampled(x: Tensor, amounts: Mapping[str, float]) -> Tensor:
-    """Pictures as soft as `augment` leaves them on average, so that predicting sees the same grain.
+def as_resampled(x: Tensor, amounts: Mapping[str, float], size: tuple[int, int]) -> Tensor:
+    """Unchanged pictures at `size`, with the grain that `augment` gives them in training.
 
-    Bilinear resampling at a random offset blurs with a variance of 1/6 pixel² on each axis.
+    Larger pictures are resampled just as they are there. Those that have the size already get the
+    mean blur of bilinear resampling at a random offset, a variance of 1/6 pixel² on each axis.
     """
-    if not amounts.keys() & MOVES.keys() - {"reflect", "mirror"}:
-        return x
-    x = pad(x, (1, 1, 1, 1), mode="reflect")
-    x = (x[:, :, :-2] + 10 * x[:, :, 1:-1] + x[:, :, 2:]) / 12
-    return (x[..., :-2] + 10 * x[..., 1:-1] + x[..., 2:]) / 12
+    moves = amounts.keys() & MOVES.keys()
+    if x.shape[2:] != size:
+        return interpolate(x, size, mode="bilinear", antialias=not moves)
+    return _blurred(x, 10) if moves - {"reflect", "mirror"} else x
 
 
 @cache

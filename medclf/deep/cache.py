@@ -15,26 +15,33 @@ from medclf.core.events import progress
 from medclf.core.parallel import parallel_map
 from medclf.core.traits import SCALOGRAMS
 from medclf.core.window import Window
-from medclf.io.images import read_photo
+from medclf.deep.framing import framed
+from medclf.io.images import open_photo, read_photo
 from medclf.io.scalograms import read_levels
 
 CHUNK = 16
+MARGIN = 7 / 6  # a cropped photo is kept so much larger, for augmentation to draw on
 
 
 @dataclass(frozen=True)
 class Decoder:
-    """From a file to 8-bit pixels (height, width, channels), upright and stretched to fit."""
+    """From a file to upright 8-bit pixels, for a network that takes pictures of `size`."""
 
     kind: str
     size: tuple[int, int]
     window: Window | None = None
+    crop: bool = False  # frame a photo, where otherwise all of a picture is stretched to fit
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        """Photos have three channels, all else has one."""
-        return (*self.size, 3 if self.kind == "photo" else 1)
+        """Height, width and channels. Photos have three channels, all else has one."""
+        height, width = (round(side * (MARGIN if self.crop else 1)) for side in self.size)
+        return height, width, 3 if self.kind == "photo" else 1
 
     def __call__(self, path: Path | str) -> np.ndarray:
+        if self.crop:  # from twice the size, so that our filter sets the sharpness and not JPEG's
+            photo = open_photo(Path(path), 2 * max(self.shape), self.window)
+            return np.array(framed(photo, self.shape[:2]))
         if self.kind in SCALOGRAMS:
             image = Image.fromarray(read_levels(path))
         else:
@@ -43,6 +50,12 @@ class Decoder:
         return np.array(image.resize(self.size[::-1], Image.Resampling.BILINEAR)).reshape(
             self.shape
         )
+
+    def as_shown(self, path: Path, side: int) -> np.ndarray:
+        """What the network sees of a file, as an RGB square for people to look at."""
+        if self.crop:
+            return np.array(Image.fromarray(self(path)).resize((side, side)))
+        return read_photo(path, side, self.window)
 
     def several(self, paths: Sequence[str]) -> np.ndarray:
         """The pixels of each file, stacked."""

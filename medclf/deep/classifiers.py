@@ -1,5 +1,6 @@
 """The image networks as estimators. `X` is an array of paths; docs/networks.md has the settings."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,33 +13,46 @@ from torch import nn
 from medclf.core.errors import UsageError
 from medclf.core.options import Options
 from medclf.core.parameters import SWITCH, Grid, Params, among, between, check_parameters, whole
+from medclf.core.verdicts import Cautions
 from medclf.core.window import Window, parse_window
-from medclf.deep import backbones
+from medclf.deep import backbones, novelty
 from medclf.deep.architectures import small_cnn
 from medclf.deep.augment import parse_augment
 from medclf.deep.cache import Decoder, shared_cache
-from medclf.deep.devices import running
+from medclf.deep.devices import precision, running
 from medclf.deep.network import Network
 from medclf.deep.pictures import KINDS, Pictures, parse_size, transfer_size
 from medclf.deep.saliency import saliency
 from medclf.io.pictures import picture_kind
 
 Size = tuple[int, int]
+PHOTO_SIDE = 192  # for `transfer`; a pass at 224 costs over a third more
 
 # What no study did, and so what every `paper` preset turns off.
 UNADORNED = {"schedule": "fixed", "smoothing": 0.0, "clip": 0.0, "l2": 0.0, "views": 1}
-UNADORNED |= {"constancy": False, "finer": False, "sampling": "none", "correct": False}
+UNADORNED |= {
+    "constancy": False,
+    "crop": False,
+    "finer": False,
+    "sampling": "none",
+    "correct": False,
+}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class ImageClassifier(Network):
-    """A network on image files. `kind_`, `size_` and `augment_` are the settings as resolved."""
+    """A network on image files. `kind_`, `size_` and `augment_` are the settings as resolved.
+
+    `usual_` describes the training pictures (see `novelty`); it is `None` if they were too few.
+    """
 
     kind: Annotated[str, among("auto", *KINDS)] = "auto"
     size: int | str | None = None
     window: str | Sequence[float] | None = None
     augment: str | Sequence[str] | None = "auto"
+    # Of photos: take out the colour of the light; cut off the surround, and keep the proportions.
     constancy: Annotated[bool, SWITCH] = True
+    crop: Annotated[bool, SWITCH] = True
     views: Annotated[int, whole(1, 4)] = 4
     smoothing: float = 0.05
 
@@ -67,7 +81,44 @@ class ImageClassifier(Network):
                 f"The augmentation {spoiling[0]} would spoil a {self.kind_}. Give --param "
                 f"augment=auto, which is {kind.augment} here."
             )
-        return self._train(paths, np.asarray(y), groups, subclasses, workdir)
+        self._train(paths, np.asarray(y), groups, subclasses, workdir)
+        self.usual_ = self._usual(paths) if len(paths) >= novelty.LEAST_PICTURES else None
+        return self
+
+    def _usual(self, paths: Sequence[str]) -> novelty.Usual:
+        """From some of the training pictures, as they are and as augmentation varies them."""
+        chosen = np.random.default_rng(0).permutation(len(paths))[: novelty.MOST_PICTURES]
+        with running(self._threads()), torch.no_grad():
+            torch.manual_seed(self.random_state)
+            network: Any = self._network()
+            samples = self._samples([paths[row] for row in chosen], network.mean.device)
+            parts = np.array_split(np.arange(len(chosen)), -(-len(chosen) // samples.pass_size))
+            with precision(samples.device, mixed=self.precision == "mixed"):
+                activity = [
+                    [
+                        novelty.watched(network, x)[1]
+                        for x in (samples.views(rows)[0], samples.varied(rows, 1))
+                    ]
+                    for rows in parts
+                ]
+        return novelty.usual_of(np.concatenate(activity, axis=1))
+
+    def _forward(self, network: nn.Module, x: torch.Tensor) -> torch.Tensor:
+        logits, activity = novelty.watched(network, x)
+        far = novelty.distances(self.usual_, activity) if self.usual_ else np.zeros(len(x))
+        return torch.column_stack([logits, torch.from_numpy(far).to(logits)])
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each class, (samples, classes)."""
+        probabilities, added = self._answers(X)
+        self._last_seen = np.array(X), added[:, 0]
+        return probabilities
+
+    def cautions(self, X: Any) -> Cautions:
+        """Which pictures are unlike those of training. After `predict_proba` it costs nothing."""
+        if not np.array_equal(vars(self).get("_last_seen", [None])[0], X):
+            self.predict_proba(X)
+        return novelty.cautions_at(vars(self).pop("_last_seen")[1])
 
     def probe(self) -> np.ndarray:
         """One synthetic picture, as the pixels that `predict_proba` also takes."""
@@ -106,7 +157,8 @@ class ImageClassifier(Network):
     @property
     def decoder(self) -> Decoder:
         """How a file becomes the network's pixels."""
-        return Decoder(self.kind_, parse_size("{}x{}".format(*self.size_)), self._window)
+        size = parse_size("{}x{}".format(*self.size_))
+        return Decoder(self.kind_, size, self._window, self.crop and self.kind_ == "photo")
 
     def _samples(self, X: Any, device: torch.device) -> Pictures:
         decoded = isinstance(X, np.ndarray) and X.dtype == np.uint8
@@ -169,15 +221,20 @@ class Transfer(ImageClassifier):
     depth_pace: Annotated[float, between(0.001, 1)] = 0.3
     head_pace: Annotated[float, between(0.001, 1000)] = 10.0
     start_size: Annotated[float, between(0.1, 1)] = 0.6
-    rate: float = 2.5e-4
+    effort: Annotated[float, between(0.1, 100)] = 1.0  # the multiple of the usual number of epochs
+    views: int = 2
+    batch: int = 16
+    rate: float = 2e-4
     clip: float = 1.0
 
+    uses: ClassVar[tuple[str, ...]] = ("device", "weights")
     private_params: ClassVar[tuple[str, ...]] = ("weights",)
     presets: ClassVar[dict[str, Params]] = {
         "paper": UNADORNED
         | {"backbone": "alexnet", "size": 227, "start_size": 1.0, "augment": "rotate+reflect"}
         | {"frozen": 0.0, "depth_pace": 1.0, "head_pace": 1.0, "sampling": "over"}
         | {"optimiser": "sgd", "batch": 128, "epochs": 25, "rate": 1e-3, "step": 5, "l2": 0.01},
+        "quick": {"size": 128, "effort": 0.5},
         "frozen": {"frozen": 1.0, "rate": 1e-3, "start_size": 1.0},
         "scratch": {"pretrained": False, "rate": 1e-3},
     }
@@ -198,14 +255,19 @@ class Transfer(ImageClassifier):
         return next(iter(files), None)
 
     def _usual_size(self, paths: Sequence[str]) -> Size:
+        if self._grows:
+            return PHOTO_SIDE, PHOTO_SIDE
         return transfer_size(self._name, self.kind_, paths)
 
+    @property
+    def _grows(self) -> bool:
+        return self.kind_ == "photo" and not backbones.takes_one_size(self._name)
+
     def _start_size(self) -> float:
-        grows = self.kind_ == "photo" and not backbones.takes_one_size(self._name)
-        return self.start_size if grows else 1.0
+        return self.start_size if self._grows else 1.0
 
     def _epoch_rule(self) -> tuple[float, int, int]:
-        return 400 if self.kind_ == "photo" else 250, 3, 20
+        return 250 * self.effort, math.ceil(3 * self.effort), math.ceil(20 * self.effort)
 
     def _layers(self, *, fresh: bool) -> nn.Module:
         return backbones.adapted(

@@ -113,7 +113,7 @@ class LightCnn(ImageClassifier):
     def _teacher(self) -> Transfer | None:
         if self.teacher is None:
             return None
-        shared = ("window", "augment", "constancy", "sampling", "precision", "random_state")
+        shared = ("window", "augment", "constancy", "crop", "sampling", "precision", "random_state")
         return Transfer(
             backbone=self.teacher,
             kind=self.kind_,

@@ -62,7 +62,7 @@ class Loop:
         self.history: History = {}
         self.best: dict[str, Tensor] = {}
         sampling = self.settings.correct and self.settings.sampling
-        rates = log_draw_rates(self.targets[self.trained], sampling or "none", len(self.classes))
+        rates = log_draw_rates(self.targets[self.trained], self.classes, sampling or "none")
         self.offsets = -torch.from_numpy(rates)  # of the logits, to undo the sampling
         self.trainable = {n: p for n, p in self.network.named_parameters() if p.requires_grad}
         groups: dict[tuple[float, float], list[Tensor]] = {}
@@ -125,7 +125,7 @@ class Loop:
         settings, targets = self.settings, self.targets[self.trained]
         sampling, seed = settings.sampling or "none", settings.random_state
         return self.trained[
-            epoch_batches(targets, sampling, settings.batch, epoch=epoch, seed=seed)
+            epoch_batches(targets, self.classes, sampling, settings.batch, epoch=epoch, seed=seed)
         ]
 
     def _epoch(self, epoch: int, advance: Callable[[int], None]) -> dict[str, float]:

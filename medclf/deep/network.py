@@ -2,8 +2,9 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -24,6 +25,7 @@ from medclf.deep.devices import pick_device, placed, running
 from medclf.deep.loop import Loop, Samples, in_passes
 from medclf.deep.training import Training
 
+_PASSING = ("_live", "_last_seen")  # attributes that are not pickled
 USUAL_VALIDATION = 0.15  # set aside when `patience` is given without `validation`
 
 
@@ -38,6 +40,8 @@ class Network(ClassifierMixin, Estimator, Training):
     # Learn the labels as they were before --positive merged them.
     finer: Annotated[bool, SWITCH] = True
     keep_checkpoints: Annotated[bool, SWITCH] = False
+
+    uses: ClassVar[tuple[str, ...]] = ("device",)  # of the shared options
 
     def _epoch_rule(self) -> tuple[float, int, int]:
         """(scale, least, most): `epochs` defaults to scale / sqrt(samples), within those two."""
@@ -161,18 +165,29 @@ class Network(ClassifierMixin, Estimator, Training):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class, (samples, classes)."""
+        return self._answers(X)[0]
+
+    def _forward(self, network: nn.Module, x: torch.Tensor) -> torch.Tensor:
+        """The logits of a batch. A subclass may add columns, which `_answers` returns apart."""
+        return network(x)
+
+    def _answers(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The probabilities and the added columns, each the mean over a sample's views."""
         with running(self._threads()):
             network = self._network()
             samples = self._samples(X, next(network.parameters()).device)
             rows, mixed = np.arange(len(samples)), self.precision == "mixed"
-            shares = []
+            forward, outputs = partial(self._forward, network), len(self.outputs_)
+            parts = []
             with progress("Predicting", len(rows)) as advance:
                 for part in in_passes(
-                    network, samples, rows, mixed=mixed, views=samples.view_count
+                    forward, samples, rows, mixed=mixed, views=samples.view_count
                 ):
-                    shares.append(part.softmax(2).mean(0).numpy())
+                    part[..., :outputs] = part[..., :outputs].softmax(2)
+                    parts.append(part.mean(0).numpy())
                     advance(part.shape[1])
-        return np.concatenate(shares) @ np.eye(len(self.classes_))[self.outputs_]
+        shares, added = np.hsplit(np.concatenate(parts), [outputs])
+        return shares @ np.eye(len(self.classes_))[self.outputs_], added
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each sample."""
@@ -190,4 +205,4 @@ class Network(ClassifierMixin, Estimator, Training):
         )
 
     def __getstate__(self) -> dict[str, object]:
-        return {key: value for key, value in super().__getstate__().items() if key != "_live"}
+        return {key: value for key, value in super().__getstate__().items() if key not in _PASSING}

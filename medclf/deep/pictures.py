@@ -42,7 +42,7 @@ def _as_is(x: Tensor) -> Tensor:
 _MOVES_ROWS = ("rotate", "reflect", "shear", "scale", "translate")
 KINDS = {
     "photo": PictureKind(
-        "rotate+reflect+scale+stretch+translate+colour+vignette",
+        "rotate+reflect+scale+stretch+translate+sharpness+colour+gamma+vignette",
         (_as_is, lambda x: x.rot90(1, (2, 3)), lambda x: x.flip(2), lambda x: x.mT.flip(2, 3)),
         forbidden=("colourmap",),
     ),
@@ -133,7 +133,7 @@ class Pictures:
         """The pictures in each colour map, if training used those; else the kind's views."""
         x = self._read(rows)
         if self.decoder.kind == "photo":
-            x = as_resampled(x, self.amounts)
+            x = as_resampled(x, self.amounts, self.decoder.size)
         return [view(x) for view in self._views[: self.view_count]]
 
     def digest(self) -> bytes:

@@ -160,10 +160,17 @@ def whole_labels(path: Path, values: NDArray[Any]) -> NDArray[np.int32]:
 
 
 def read_photo(path: Path, size: int, window: Window | None = None) -> NDArray[np.uint8]:
-    """Read any image as upright RGB of shape (size, size, 3), stretched to the square.
+    """Read any image as upright RGB of shape (size, size, 3), stretched to the square."""
+    from PIL import Image
 
-    A large JPEG is decoded at the smallest of its built-in scales that still covers `size`.
-    Grey images of more than 8 bits go through the window.
+    return np.array(open_photo(path, size, window).resize((size, size), Image.Resampling.BILINEAR))
+
+
+def open_photo(path: Path, least: int, window: Window | None = None) -> "Image":
+    """Read any image as upright RGB, in its own shape.
+
+    A large JPEG is decoded at the smallest of its built-in scales that leaves `least` pixels a
+    side. Grey images of more than 8 bits go through the window.
     """
     from PIL import Image, ImageOps
 
@@ -174,10 +181,9 @@ def read_photo(path: Path, size: int, window: Window | None = None) -> NDArray[n
             image = _open_with_pillow(path)
         if image is None or image.mode.startswith(("I", "F")):
             image = Image.fromarray(_in_8_bits(path, window))
-        image.draft("RGB", (size, size))
+        image.draft("RGB", (least, least))
         ImageOps.exif_transpose(image, in_place=True)
-        image = image.convert("RGB").resize((size, size), Image.Resampling.BILINEAR)
-        return np.array(image)
+        return image.convert("RGB")
 
 
 def _in_8_bits(path: Path, window: Window | None) -> NDArray[np.uint8]:

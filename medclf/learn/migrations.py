@@ -37,6 +37,8 @@ def upgrade(tree: Any, estimator: str = "") -> Any:
         estimator = tree.get("estimator", estimator)
     names = RENAMED.get(estimator, {})
     tree = {names.get(key, key): upgrade(branch, estimator) for key, branch in tree.items()}
+    if estimator in _NETWORKS[1:] and "fitted" in tree:  # photos were stretched; none was odd
+        tree["params"]["dict"]["crop"], tree["fitted"]["dict"]["usual_"] = False, None
     if estimator == "light-cnn" and "fitted" in tree:  # it had only the published layers
         tree["params"]["dict"]["plain"] = True
     if estimator in _DOUBLED_BRIER and "scores_" in tree:

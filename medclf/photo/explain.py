@@ -8,7 +8,6 @@ import numpy as np
 
 from medclf.core.events import progress
 from medclf.core.verdicts import NO_VERDICT, Verdicts
-from medclf.io.images import read_photo
 from medclf.io.tables import Table
 from medclf.photo.saliency import SIDE, Entry, index_page, side_by_side
 from medclf.study.models import Model
@@ -29,7 +28,7 @@ def explain(model: Model, table: Table, folder: Path, found: Mapping[str, Verdic
         with progress("Drawing", len(rows)) as advance:
             for place, (row, looked) in enumerate(zip(rows, maps, strict=True)):
                 name = names[row] + f" ({target})" * several
-                pixels = read_photo(Path(table.X[row]), SIDE, network.decoder.window)
+                pixels = network.decoder.as_shown(Path(table.X[row]), SIDE)
                 picture = side_by_side(pixels, looked)
                 file = _file_name(row + 1, name)
                 (folder / file).write_bytes(picture)

@@ -1,50 +1,49 @@
 """The networks' figures in docs/sound-accuracy.md. Together they take hours on a CPU, so name some:
 
-MEDCLF_DATA=... python benchmarks/accuracy_sound_networks.py FOLDER sprsound/light icbhi/paper
+MEDCLF_DATA=... python benchmarks/accuracy_sound_networks.py FOLDER sprsound/light sprsound/convnext
 
 Pictures and reports stay in FOLDER. Every run that is there is printed at the end.
 """
 
 import sys
+import time
 from pathlib import Path
 
 from harness import data_folder
 from sound_scores import event_cells, marked_events, paired, scores
 
 import medclf
+from medclf.core import allocator
 
 EVENTS = {"task": "abnormal", "segments": "events"}
 PICTURES = {
     "sprsound": EVENTS,
     "sprsound-hybrid": EVENTS | {"decomposition": "emd"},
-    "sprsound-repeated": EVENTS | {"context": False},
-    "sprsound-windows": {"task": "abnormal"},
     "icbhi": {"task": "chronic", "decomposition": "none"},
     "icbhi-hybrid": {"task": "chronic"},
 }
 LIGHT, TRANSFER = {"model": "light-cnn"}, {"model": "transfer"}
+FOLDS, THIRD = {"folds": 3}, {"holdout": 1 / 3}
 MODELS = {
-    "light": LIGHT,
-    "paper": LIGHT | {"preset": "paper"},
-    "mixed": LIGHT | {"params": {"mix": 0.4}},
-    "distilled": LIGHT | {"params": {"teacher": "convnext_tiny.fb_in22k"}},
-    "convnext": TRANSFER,
-    "resnet18": TRANSFER | {"params": {"backbone": "resnet18.a1_in1k"}},
+    "light": LIGHT | FOLDS,
+    "light-third": LIGHT | THIRD,
+    "mixed": LIGHT | THIRD | {"params": {"mix": 0.4}},
+    "distilled": LIGHT | THIRD | {"params": {"teacher": "resnet18.a1_in1k"}},
+    "paper": LIGHT | THIRD | {"preset": "paper"},
+    "convnext": TRANSFER | THIRD,
+    "resnet18": TRANSFER | THIRD | {"params": {"backbone": "resnet18.a1_in1k"}},
+    "mobilenet": TRANSFER | THIRD | {"params": {"backbone": "mobilenetv2_100.ra_in1k"}},
 }
-FOLDS = 3
 
 
-def draw(folder, pictures, **options):
-    source = data_folder() / "sound" / pictures.partition("-")[0]
-    medclf.scalogram(source, output=folder / pictures / "pictures", **PICTURES[pictures] | options)
-
-
-def run(folder, name, **options):
-    pictures, model = name.split("/")
-    if not (folder / pictures / "pictures").exists():
-        draw(folder, pictures)
-    options = {"folds": FOLDS} | MODELS[model] | options
-    return medclf.evaluate(folder / pictures / "pictures", output=folder / name, **options)
+def run(folder, name):
+    kind, model = name.split("/")
+    if not (pictures := folder / kind / "pictures").exists():
+        source = data_folder() / "sound" / kind.partition("-")[0]
+        medclf.scalogram(source, output=pictures, **PICTURES[kind])
+    start = time.process_time()
+    medclf.evaluate(pictures, output=folder / name, jobs=1, **MODELS[model])
+    print(f"{name}: {time.process_time() - start:.0f} s of CPU", flush=True)
 
 
 def summary(folder):
@@ -66,6 +65,7 @@ def summary(folder):
 
 
 if __name__ == "__main__":
+    allocator.allow_tuning()  # as the command line does
     for name in sys.argv[2:]:
         run(Path(sys.argv[1]), name)
     summary(Path(sys.argv[1]))

@@ -153,7 +153,7 @@ def _analyse_block(analysis: Analysis[S], task: Task, settings: S) -> Result:
     block, spans = task.extra
     quality, made = _TOO_SHORT, dict[int, Made]()
     if block[1] >= SHORTEST_SECONDS:
-        reach = max(settings.picture_seconds, *(end - start for start, end in spans)) / 2
+        reach = max(settings.window, *(end - start for start, end in spans)) / 2
         excerpt = Excerpt(task.files[0], block[0] - reach, block[1] + reach, settings.band)
         sound, breathing = (excerpt.samples(*block), excerpt.signal(*block)), settings.lung_sounds
         quality = quality_of(*sound, band=settings.band, breathing=breathing)

@@ -69,7 +69,7 @@ def draw_block(
 ) -> list[Made]:
     """The picture of each span. With `context`, nothing in it tells how long the span is."""
     signals = (
-        excerpt.around((start + end) / 2, settings.picture_seconds)
+        excerpt.around((start + end) / 2, settings.window)
         if settings.context
         else excerpt.signal(start, end)
         for start, end in spans

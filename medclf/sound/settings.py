@@ -96,15 +96,10 @@ class Settings(StepSettings):
 
     @property
     def window(self) -> int:
-        """The seconds of a sliding window."""
+        """The seconds of a sliding window, and with `context` of every picture."""
         if not TASKS[self.task].per_event:
             return self.seconds
         return self.window_seconds or min(WINDOW_SECONDS, self.seconds)
-
-    @property
-    def picture_seconds(self) -> int:
-        """How many seconds a picture spans. With `context`, that is so for every picture."""
-        return self.window + (bool(self.context) and TASKS[self.task].per_event)
 
     def seconds_shown(self, duration: float) -> int:
         """How many seconds the picture of a signal spans: as few as will hold it.
@@ -114,7 +109,7 @@ class Settings(StepSettings):
         >>> [Settings(task="cycle").seconds_shown(length) for length in (0.4, 2, 2.7, 6)]
         [2, 2, 3, 6]
         """
-        return max(self.picture_seconds, min(self.seconds, math.ceil(duration - 0.01)))
+        return max(self.window, min(self.seconds, math.ceil(duration - 0.01)))
 
     def traits(self) -> Traits:
         """Lung sounds have the scores of their field."""
@@ -172,7 +167,7 @@ class ScalogramSettings(Settings):
 
     def traits(self) -> Traits:
         """Its pictures are levels under a colour map."""
-        span = f" of {self.picture_seconds} s of sound around its middle" if self.context else ""
+        span = f" of {self.window} s of sound around its middle" if self.context else ""
         mode = f", from the mode of its {self._modes} that is most correlated with it"
         made = f"Each was drawn as a {self._wavelet} wavelet scalogram{span}"
         centred = self.context and TASKS[self.task].per_event

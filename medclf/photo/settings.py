@@ -1,7 +1,7 @@
 """The settings of embeddings, and of reading pictures for a network."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from medclf.core.settings import derived, option
 from medclf.core.traits import StepSettings, Traits
@@ -18,6 +18,10 @@ class Opening(StepSettings):
 
     kind: str = option("auto", "photo, grey or scalogram.", "NAME", shown="as the pictures are")
 
+    def traits(self) -> Traits:
+        """What the samples are, where no earlier step has said so."""
+        return Traits(subject="photos" if self.kind == "photo" else "")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(Opening):
@@ -30,4 +34,15 @@ class Settings(Opening):
 
     def traits(self) -> Traits:
         """The sentence for the methods."""
-        return Traits(methods="A pretrained network embedded each picture", window=self.window)
+        weights = "the user's weights" if self.weights else "its published weights"
+        methods = (
+            f"Each picture was stretched to {self.size} pixels and passed through the network "
+            f"{self.backbone}, with {weights}, in float32. The features are the inputs of its "
+            "last layer"
+        )
+        if self.window:
+            centre, width = self.window
+            methods += (
+                f". Grey values went through a window of centre {centre:g} and width {width:g}"
+            )
+        return replace(super().traits(), methods=methods, window=self.window)

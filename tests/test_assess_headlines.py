@@ -301,3 +301,21 @@ def test_events_per_predictor_count_patients_and_levels():
     assert record["events"] == {"name": "ill", "patients": 30, "predictors": 5, "per_predictor": 6}
     assert "the study is too small" in said
     assert "too small" not in evaluated(frame.drop("kind"), patient="patient", folds=2)[1]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_awkward_little_studies_give_ordered_intervals_or_none(seed):
+    random = np.random.default_rng(seed)
+    count, classes = random.integers(4, 16), 2 + seed % 2
+    truth = np.r_[np.arange(classes), random.integers(classes, size=count)]
+    patient = random.integers(count // 2, size=len(truth)) if seed % 3 else np.arange(len(truth))
+    others = {"site": patient % 5, "meta_u": truth % 2, "meta_v": random.random(len(truth))}
+    frame = table(truth, classes=("a", "b", "c"), seed=seed, patient=patient, **others)
+    protocol = [{}, {"folds": "patient"}, {"leave_out": "site"}, {"holdout": 0.3, "repeats": 2}]
+    record, said = evaluated(frame, model="logistic,knn", patient="patient", **protocol[seed // 3])
+    assert not re.search(r"\bnan\b", said)
+    for scores in (record["headline"], *(result["metrics"] for result in record["results"])):
+        for found in scores.values():
+            assert (
+                found["low"] is None or -1 <= found["low"] <= found["value"] <= found["high"] <= 1
+            )

@@ -72,7 +72,8 @@ def _result(study: Study, result: Result) -> Json:
             "p": _number(test.p),
             "p_adjusted": _number(test.p_adjusted),
         }
-    record["calibration"] = {name: _estimates(vars(c)) for name, c in result.calibration.items()}
+    if study.data.positive or result is study.best:
+        record["calibration"] = {n: _estimates(vars(c)) for n, c in result.calibration.items()}
     if isinstance(scores := result.scores, SiteScores):
         record["mean_over_sites"] = {
             name: _estimate(scores.of_mean(name)) for name in scores.overall

@@ -262,8 +262,8 @@ def _left_out(study: Study) -> Table | None:
     if not isinstance(scores, SiteScores):
         return None
     rows: list[list[Cell]] = [
-        [_fold_name(study, fold), len(fold.train), *_size(study, part), *_within(part)]
-        for fold, part in zip(folds, scores.parts.values(), strict=True)
+        [_fold_name(study, folds[n]), len(folds[n].train), *_size(study, part), *_within(part)]
+        for n, part in scores.parts.items()
     ]
     header = ["Left out", "Trained on", *_size_header(study), "Classes", *map(heading, _BRIEF)]
     note = "Each interval is for more patients of the same group."

@@ -1,6 +1,7 @@
 """From new recordings to verdicts, label files and pages."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -8,8 +9,9 @@ import pytest
 import soundfile
 
 import medclf
+from medclf.core.units import Units
 from medclf.core.verdicts import NO_VERDICT, Verdicts
-from medclf.learn.pooling import Pooling
+from medclf.learn.pooling import Pooling, learn_pooling
 from medclf.sound import demo, timeline
 from medclf.sound.annotations import read_annotations
 from medclf.sound.stretches import find_stretches, middles
@@ -145,3 +147,17 @@ def test_a_network_gives_a_timeline_too(study, tmp_path):
     )
     assert "meta_source" not in table.table
     assert "data:audio/flac" in (tmp_path / "p-explained/new_recording.html").read_text()
+
+
+def test_one_normal_recording_in_eight_at_most_raises_an_alarm():
+    rng = np.random.default_rng(0)
+    numbers, ill = np.arange(400).repeat(10), np.arange(400) < 40
+    risks = rng.beta(1 + 0.5 * ill[numbers], 9)
+    probabilities, every = np.c_[1 - risks, risks], np.ones(len(risks), bool)
+    units, truth = Units(numbers, every, ill.astype(int), "any"), ill[numbers].astype(int)
+    windows = Verdicts(probabilities, 0 * truth, np.full(len(risks), "", object))
+    for limit, least, most in ((None, 0.15, 0.5), (1 / 8, 0.11, 1 / 8)):
+        rows, start = np.arange(len(risks)), Pooling("any", None, 0)
+        pooling, default = learn_pooling(start, units, rows, probabilities, truth, None, limit)
+        called = replace(pooling, threshold=default).pool(windows, numbers, every).called
+        assert least < called[~ill].mean() <= most

@@ -17,7 +17,7 @@ from medclf.core.verdicts import NO_VERDICT, Cautions, Verdicts, call, risk_of
 from medclf.learn import balancing, calibration, forms
 from medclf.learn.base import MetaClassifier, inner_splits
 from medclf.learn.decision import Decision, default_threshold
-from medclf.learn.pooling import Pooling, learn_pooling
+from medclf.learn.pooling import MOST_FALSE_ALARMS, Pooling, learn_pooling
 from medclf.learn.ranges import Ranges
 from medclf.learn.tuning import ENOUGH_ROWS, INNER_FOLDS, Tuned, held_out
 
@@ -258,9 +258,17 @@ class Pipeline(MetaClassifier):
                 self.poolings_[level] = Pooling(each.rule, self._threshold_of_means(), healthy)
             elif healthy is not None and len(tested):
                 start = Pooling(each.rule, self.threshold_, healthy)
-                found, share = learn_pooling(start, each, tested, unseen, truth, self.sensitivity)
+                found, default = learn_pooling(
+                    start,
+                    each,
+                    tested,
+                    unseen,
+                    truth,
+                    self.sensitivity,
+                    MOST_FALSE_ALARMS.get(level),
+                )
                 if found.rule == "any" and self.sensitivity is None and self.threshold is None:
-                    found = replace(found, threshold=default_threshold(share) or 0.5)
+                    found = replace(found, threshold=default)
                 self.poolings_[level] = found
 
     def _threshold_of_means(self) -> float | None:

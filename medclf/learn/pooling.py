@@ -16,10 +16,14 @@ from medclf.core.folds import class_counts
 from medclf.core.units import UNKNOWN, Units
 from medclf.core.verdicts import NO_VERDICT, Verdicts, call, risk_of
 from medclf.learn.calibration import FLOOR, platt, threshold_for
+from medclf.learn.decision import default_threshold
 
 FEW_HEALTHY = 5  # with fewer healthy units, the healthy samples of ill ones stand in for more
 LEAST_JUDGED = 0.2  # a unit gets no verdict unless this share of its samples has one
 MOST_DOUBTED = 0.5  # and a caution if more than this share has one
+# By default no more of the healthy recordings than this are called ill. A patient has several
+# recordings, and each false alarm among them makes the patient a suspect.
+MOST_FALSE_ALARMS = {"recording": 1 / 8}
 
 
 @dataclass(repr=False)
@@ -96,11 +100,13 @@ def learn_pooling(
     probabilities: np.ndarray,
     truth: np.ndarray,
     sensitivity: float | None = None,
+    false_alarms: float | None = None,
 ) -> tuple[Pooling, float]:
     """Fit a level to the held-out `probabilities` of some `rows`, whose classes are `truth`.
 
-    Also gives the share of disease that its risks assume. The threshold is that of `start`, or the
-    one that reaches `sensitivity`.
+    The threshold is that of `start`, or the one that reaches `sensitivity`. Also gives the default
+    one: from the share of disease, and raised until it calls at most the share `false_alarms` of
+    the healthy units ill.
     """
     assert start.healthy is not None
     kept = units.pooled[rows] & (units.truth[units.numbers[rows]] != UNKNOWN)
@@ -111,11 +117,15 @@ def learn_pooling(
     fitted, share = start, float(ill.mean())
     if start.rule == "any":
         fitted, share = _fit(start, risks, numbers, ill, truth[kept] == start.healthy)
+    found = expit(fitted.intercept + fitted.slope * _log_odds(risks, numbers, fitted.draws))
     if sensitivity is not None:
-        score = fitted.intercept + fitted.slope * _log_odds(risks, numbers, fitted.draws)
-        reached = threshold_for(sensitivity, expit(score[ill]))
+        reached = threshold_for(sensitivity, found[ill])
         fitted = replace(fitted, threshold=max(reached - 2 * FLOOR, 0.0))  # ties are ill
-    return fitted, share
+    default = default_threshold(share) or 0.5
+    if false_alarms and false_alarms * np.count_nonzero(~ill) >= 1:
+        passed = float(np.quantile(found[~ill], 1 - false_alarms, method="higher"))
+        default = max(default, passed + 2 * FLOOR)
+    return fitted, default
 
 
 def expected_highest(values: np.ndarray, units: np.ndarray, draws: int) -> np.ndarray:

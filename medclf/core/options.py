@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, Self
@@ -84,6 +85,7 @@ class Options(BaseSettings):
     force: bool = option(False, "Replace a file that medclf did not write.")
     # A model's label columns, which a test set need not name again.
     known_labels: tuple[str, ...] = derived(())
+    given: tuple[str, ...] = derived(())  # those that the user set, and no recipe filled in
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
@@ -97,6 +99,19 @@ class Options(BaseSettings):
             except re.error as error:
                 flag = self.options()[name].flag
                 raise UsageError(f"{flag} is no regular expression: {error}.") from error
+
+    @classmethod
+    def take(cls, keywords: Keywords) -> Self:
+        """As for any settings, but remembering which were given."""
+        options, known = super().take(keywords), cls.options().items()
+        return replace(
+            options, given=tuple(n for n, o in known if getattr(options, n) != o.default)
+        )
+
+    def refuse(self, names: Iterable[str], reason: str) -> None:
+        """Stop if the user gave one of these options."""
+        if name := next((name for name in names if name in self.given), None):
+            raise UsageError(f"{self.options()[name].flag} does not apply: {reason}.")
 
     @classmethod
     def only(cls, keywords: Keywords) -> Self:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import polars as pl
 
@@ -55,6 +55,8 @@ Opened = TypeVar("Opened", bound=Samples)
 
 class Step(Generic[S, Opened]):
     """One way from a medium to the next. `catalog.StepEntry` says which, and names its settings."""
+
+    uses: ClassVar[tuple[str, ...]] = ()  # which of mask, pixel_unit, weights and device
 
     def open(self, source: Any, settings: S, options: Options) -> Opened:
         """List the input, which may be the `Samples` of the step before."""

@@ -30,6 +30,8 @@ from medclf.study.models import Model
 class Maps:
     """Tiles in memory, the rest of the model's recipe, and the classes put back on the scan."""
 
+    uses = ("mask", "pixel_unit")
+
     def takes(self, model: Model, source: Source, settings: Mapping) -> bool:
         """Whether the input is to be mapped. Where it could be either, the user must say."""
         size, sliced = model.recipe.traits.patch_size, _cut_with(model) is not None

@@ -44,6 +44,8 @@ class Work(ScanSet):
 class Rois(Step[Tiling, Work]):
     """Tiles lie every `stride` pixels, and are kept where they are pure enough."""
 
+    uses = ("mask", "pixel_unit")
+
     def open(self, source: Source, settings: Tiling, options: Options) -> Work:
         masked = options.mask or lists_masks(source, options)
         if settings.coordinates and masked:

@@ -31,19 +31,20 @@ def demo(
     """Write each demo's data in a subfolder of its name and, unless `data_only`, run it there.
 
     A demo is a module with `make(folder, seed)` and `run(folder, jobs)`, which may return an
-    evaluation. `NEEDS` may name a library without which it is left out.
+    evaluation. `NEEDS` may name a library of networks, without which it is left out.
     """
     checked = Options.only(dict(options))
     chosen = [one_of("--only", name, DEMOS) for name in names(only)]
     chosen = chosen or [n for n, e in DEMOS.items() if find_spec(getattr(e.load(), "NEEDS", "sys"))]
     outputs = {name: FolderOutput(Path(folder, name), force=checked.force) for name in chosen}
-    jobs = SimpleNamespace(**{name: partial(_run, name, **options) for name in _JOBS})
     for name, out in outputs.items():
         note(f"\n== {out.path}: {DEMOS[name].summary} ==")
         module = DEMOS[name].load()
         with out:
             module.make(out.staged, checked.seed)
             out.commit(Recipe((new_record("demo", {"only": name}, checked, Input(None, None)),)))
+        given = options if hasattr(module, "NEEDS") else options | {"device": None}
+        jobs = SimpleNamespace(**{job: partial(_run, job, **given) for job in _JOBS})
         if not data_only and (done := module.run(out.path, jobs)):
             (report,) = done.reports
             scores = [[name, str(score)] for name, score in report.headlines.items()]

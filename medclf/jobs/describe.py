@@ -21,6 +21,7 @@ from medclf.io.models import is_model
 from medclf.io.results import hold
 from medclf.io.tables import Table, read_table
 from medclf.study.datasets import every_row
+from medclf.study.unused import refuse_unused
 
 MOST_CLASSES_SHOWN = 50
 
@@ -31,8 +32,11 @@ def describe(source: Source, **keywords: Any) -> str:
     if hasattr(source, "model") or (path and is_model(existing(path))):
         from medclf.study.models import model_of
 
-        return model_of(source, Options.only(keywords)).describe()
+        options = Options.only(keywords)
+        options.refuse(options.given, "a model is described as it was saved")
+        return model_of(source, options).describe()
     source, options = hold(source, keywords), Options.only(keywords)
+    options.refuse(["positive"], "nothing is fitted")
     if path and path.name.endswith(recipes.FOLDER_RECIPE):
         owner = path.with_name(path.name.removesuffix(recipes.FOLDER_RECIPE).rstrip(".") or "_")
         parts = [recipes.read_recipe(path.parent if path.stem == "recipe" else owner).describe()]
@@ -42,11 +46,13 @@ def describe(source: Source, **keywords: Any) -> str:
         folder = path if path.is_dir() else path.parent
         parts = [_report(folder / "metrics.json"), recipes.read_recipe(folder).describe()]
     elif is_table(source):
+        refuse_unused(options, source)
         parts = _table(read_table(source, options))
     else:
         # Pictures lie beside other data, as figures or scanned forms, more often than the reverse.
         media = [e.reads for e in steps_of("features") if e.reads.suffixes and e.reads != IMAGES]
         medium = next((medium for medium in media if holds(source, medium, options)), IMAGES)
+        refuse_unused(options, source, steps=[e for e in steps_of("features") if e.reads == medium])
         collection = read_collection(source, medium, options)
         rows = collection.rows
         labels = rows.select(pl.col("^label$"))

@@ -29,6 +29,7 @@ from medclf.study.datasets import in_views, set_aside
 from medclf.study.models import Model, is_trained, model_of
 from medclf.study.testing import load_test, own_training
 from medclf.study.training import TrainingData, load_training
+from medclf.study.unused import refuse_unused
 
 
 @dataclass(frozen=True, repr=False)
@@ -127,6 +128,7 @@ def _load(
     """The candidates, and the input as each would read it alone, by its opening step."""
     sweep = design.scrutiny.sweep
     if saved:
+        refuse_unused(run.options, None, models=[saved.plan.entry], folds=True)
         plan, data = own_training(saved, run)
         note(f"No test set: the recipe of {saved.path} is tested anew on {data.table.name}.")
         for key, value in run.options.reading().items():
@@ -140,6 +142,7 @@ def _load(
         plans = [replace(plan, **given)]
         return {plan.entry.opens_with: data}, candidates_of(plans, choice, fitting.params, sweep)
     plans = choice.plans(replace(fitting, params={}), run.options.seed)
+    refuse_unused(run.options, source, models=[plan.entry for plan in plans], folds=True)
     candidates, views = candidates_of(plans, choice, fitting.params, sweep), {}
     for number, (plan, setting) in enumerate(candidates):
         if (view := plan.entry.opens_with) not in views:

@@ -14,6 +14,7 @@ from medclf.core.events import note, warn
 from medclf.core.options import Options, PathLike
 from medclf.core.parallel import one_blas_thread
 from medclf.core.recipe import Input
+from medclf.core.settings import refuse_rest
 from medclf.core.step import Run
 from medclf.core.units import LEVELS, is_pooled, levels_in, unit_numbers
 from medclf.core.verdicts import NO_VERDICT, Verdicts
@@ -27,6 +28,7 @@ from medclf.learn import reasons
 from medclf.learn.pipeline import Pipeline
 from medclf.study.inputs import in_code_page, read_for
 from medclf.study.models import Model, model_of
+from medclf.study.unused import refuse_unused
 
 Explain = Callable[[Pipeline, np.ndarray], list[pl.Series]]
 
@@ -53,7 +55,13 @@ def predict(
     for entry, settings in others:  # such as mapping a scan, which gives no verdict for a sample
         files = bool(trained.stages) and holds(source, entry.reads, options)
         if files and entry.load().takes(trained, source, settings):
+            steps = [entry, *(stage.entry for stage in trained.stages)]
+            options.refuse(["labels", "label_pattern", "positive"], "a scan is mapped, not judged")
+            refuse_rest({"explain": explain or None}, "a scan, whose map is its explanation")
+            refuse_unused(options, source, steps=steps, models=[trained.plan.entry])
             return entry.load().predict(trained, source, place, options)
+        if not files:
+            refuse_rest(dict(vars(settings)), f"this input, which holds no {entry.reads.name}")
     opening = trained.plan.entry.opens_with
     step = STEPS[opening].load() if explain and opening else None
     drawn = [

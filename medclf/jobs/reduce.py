@@ -26,6 +26,7 @@ from medclf.learn.plan import Reducing
 from medclf.learn.reductions import Reduction, chain_of, retests_of, with_site
 from medclf.study.datasets import datasets_of, every_row, training_part
 from medclf.study.training import recipe_after
+from medclf.study.unused import refuse_unused
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,6 +57,7 @@ def reduce(
         raise UsageError("--method takes one reducer. Chain several in `medclf train --reduce`.")
     method = one_of("--method", chain[0].method, REDUCERS)
     reducer = make_reducer(method, chain[0].components, options.seed)
+    refuse_unused(options, source)
     with FileOutput(place, force=options.force, inputs=[source_path(source)]) as out:
         check_format(out.path)
         plot = out.beside(f"{place.stem}.png", FileOutput) if settings.plot else None

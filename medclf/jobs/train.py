@@ -24,6 +24,7 @@ from medclf.study.datasets import training_part
 from medclf.study.models import KEEPS_ROWS, Model, save_model, verdict_rules
 from medclf.study.overlap import TrainingRecord
 from medclf.study.training import load_training
+from medclf.study.unused import refuse_unused
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,6 +55,7 @@ def train(
         )
     plan, place = replace(plan, reducers=reducers), destination(output, "model.medclf", source)
     plan.entry.load()  # a missing extra is named before any file is read
+    refuse_unused(options, source, models=[plan.entry])
     with FileOutput(place, force=options.force, inputs=[source_path(source)]) as out:
         data = load_training(source, Run(options, out.work), plan)
         out.protect(data.inputs)

@@ -26,6 +26,8 @@ from medclf.photo.step import PictureStep
 class Embedding(PictureStep[Settings]):
     """A row of `embedding_1`, `embedding_2`, ... for each image."""
 
+    uses = ("device", "weights")
+
     def freeze(self, samples: Samples, settings: Settings, options: Options) -> Settings:
         """The backbone and how images reach it. A file of weights is known by its hash alone."""
         backbone = backbone_name(settings.backbone or DEFAULT_BACKBONE)

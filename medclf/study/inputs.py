@@ -14,15 +14,19 @@ from medclf.io import roles
 from medclf.io.cells import Cells, Source, existing, read_cells, source_path
 from medclf.io.collections import holds, is_table, recipe_of
 from medclf.io.tables import Table, read_table, table_of
+from medclf.io.values import value_key
 from medclf.study.models import Model
 from medclf.study.steps import check_settings, replay, stamp_of
 from medclf.study.training import check_unchanged, options_of, recorded_input
+from medclf.study.unused import refuse_unused
 
 
 def read_for(model: Model, source: Source, run: Run) -> Table:
     """The samples of `source`, with the model's columns in the model's coding."""
     run.options = replace(in_code_page(model, run.options), known_labels=tuple(model.pipelines))
     name, before = str(source_path(source) or "The table"), recipe_of(source)
+    if value_key(run.options.positive or "") != value_key(model.pipeline.positive_ or ""):
+        run.options.refuse(["positive"], "the model has its own; give it to `medclf train`")
     # The model holds its own reducers. A score on the rows of a reduced table is one on those of
     # its source; a verdict is always on the cells that were given.
     if before and before.last.command == "reduce" and not run.predicting:
@@ -32,6 +36,7 @@ def read_for(model: Model, source: Source, run: Run) -> Table:
         note(f"{name} is reduced: going back to {table.name}, which the model reduces itself.")
         return table
     if model.plan.entry.opens_with is None and _is_measured(model, source, run.options):
+        refuse_unused(run.options, source, models=[model.plan.entry])
         table = read_table(source, run.options, expected=model.columns)
         check_settings(model.recipe, made := table.stamp(), table.name)
         if stamp_of(model.recipe) and not made:
@@ -43,6 +48,8 @@ def read_for(model: Model, source: Source, run: Run) -> Table:
     stages = model.stages
     for number, (entry, settings) in enumerate(stages):
         if holds(source, entry.reads, run.options) and entry.load().takes(source, settings):
+            steps = [stage.entry for stage in stages[number:]]
+            refuse_unused(run.options, source, steps=steps, models=[model.plan.entry])
             if not entry.reads.suffixes:  # a table, whose gaps are marked as they were in training
                 run.options = _with_marks(model.recipe.records[number], source, run.options)
             return measured(model, stages[number:], source, run)

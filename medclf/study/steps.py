@@ -24,6 +24,7 @@ from medclf.io.outputs import FileOutput, FolderOutput
 from medclf.io.recipes import new_record, text_hash
 from medclf.io.results import Output, TableOutput, destination, hold
 from medclf.io.tables import check_format, in_order, write_table
+from medclf.study.unused import refuse_unused
 
 
 def run_step(
@@ -40,6 +41,7 @@ def run_step(
     settings = replace(settings, sets=sets) if hasattr(settings, "sets") else settings
     refuse_rest(keywords, where)
     check_follows(entry, source, where)
+    refuse_unused(options, source, steps=[entry], files=settings.files().values())
     inputs = [source_path(source), *options.files().values(), *settings.files().values()]
     place, step = destination(output, usual, source), entry.load()
     if is_table:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from medclf.core.dataset import FINGERPRINT
-from medclf.core.errors import InputError, abridge
+from medclf.core.errors import InputError, UsageError, abridge
 from medclf.core.events import note, warn
 from medclf.core.fingerprints import fingerprints
 from medclf.core.options import Options
@@ -37,6 +37,8 @@ HELD_PIXELS = 2_000_000  # decoded and waiting to be measured together
 class Texture(Step[Settings, Images]):
     """A row of features for each image, or for each label of its mask."""
 
+    uses = ("mask", "pixel_unit")
+
     def open(self, source: Source, settings: Settings, options: Options) -> Images:
         return open_images(source, options)
 
@@ -51,6 +53,8 @@ class Texture(Step[Settings, Images]):
         picture = samples.recipe.traits.picture or (
             picture_kind(files) if "8-bit" in units else "grey"
         )
+        if units == {"8-bit"} and settings.window != DEFAULT_WINDOW:
+            raise UsageError("--window does not apply: these pictures already have 8 bits.")
         is_foreign = units - {"8-bit"} == {"unknown"} and settings.window != DEFAULT_WINDOW
         settings = replace(
             settings,

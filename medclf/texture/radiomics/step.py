@@ -37,6 +37,8 @@ SAMPLED_SCANS, SAMPLED_VOXELS = 5, 20_000_000  # to learn the unit
 class Radiomics(Step[Settings, Images]):
     """A row of features in three dimensions for each region of each scan."""
 
+    uses = ("mask", "pixel_unit")
+
     def open(self, source: Source, settings: Settings, options: Options) -> Images:
         images = open_images(source, options, volumes=True)
         if not images.masked:

@@ -1,7 +1,5 @@
 """What the speed benchmarks share: timing, the data folder, and a row of the table."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 import sys

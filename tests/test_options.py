@@ -50,7 +50,7 @@ VALUES = {
     "--repeats": "2", "--report": "tiles", "--resegment": "60,70", "--second-mask": "mask.png",
     "--seconds": "2", "--segments": "windows", "--sensitivity": "0.99", "--set": "ibsi",
     "--sheet": "2", "--sifts": "1", "--size": "24", "--spacing": "3", "--stride": "5",
-    "--sweep": "C=1,2", "--task": "cycle", "--threshold": "0.99", "--trials": "2",
+    "--sweep": "C=1,2", "--task": "abnormal", "--threshold": "0.99", "--trials": "2",
     "--wavelet": "cmor1.5-1.0", "--weights": "mask.png", "--window": "30,50",
     "--window-seconds": "1",
 }  # fmt: skip
@@ -148,7 +148,7 @@ def result(line, capsys):
 
 def flags_of(command):
     (own,) = typer.main.get_command(build_app([command])).commands.values()
-    return {p.opts[0]: p.is_flag for p in own.params if p.opts[0].startswith("--")}
+    return {p.opts[0]: p for p in own.params if p.opts[0].startswith("--")}
 
 
 def test_every_command_is_tried():
@@ -165,9 +165,11 @@ def test_an_option_is_applied_or_refused(inputs, monkeypatch, capsys, line):
     words, ignored = line.split(), []
     plain = result(words, capsys)
     assert plain
-    for flag, is_switch in flags_of(words[0]).items():
+    for flag, option in flags_of(words[0]).items():
         if flag in (*PERMISSIONS, *words) or re.search(FOR_LATER.get(flag, "^$"), line):
             continue
-        if result([*words, flag] if is_switch else [*words, flag, VALUES[flag]], capsys) == plain:
+        # A switch with two forms may already stand at one of them.
+        forms = [[f] for f in (flag, *option.secondary_opts)] if option.is_flag else []
+        if all(result(words + form, capsys) == plain for form in forms or [[flag, VALUES[flag]]]):
             ignored.append(flag)
     assert ignored == [], " ".join(ignored)

@@ -32,8 +32,8 @@ def predict_alone(
     bins[~known] = count - 1
     predicted = []
     for train, test in splits:
-        counts = np.bincount(bins[train] * classes + truth[train], minlength=count * classes)
-        counts = counts.reshape(count, classes)
+        cells = bins[train] * classes + truth[train]
+        counts = np.bincount(cells, minlength=count * classes).reshape(count, classes)
         shares = np.nan_to_num(ratio(counts, counts.sum(axis=0)))
         if not nominal and shares[:-1].any():
             shares[:-1] = _merge_neighbours(shares[:-1])

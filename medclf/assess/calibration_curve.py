@@ -21,7 +21,7 @@ def calibration_curve(event: NDArray[np.bool_], probability: Floats, resampler: 
     ranks = np.searchsorted(np.sort(probability), probability) / len(probability)
     places = ((ranks + probability) / 2 * _BINS).astype(np.int64)
     filled, bins = np.unique(places, return_inverse=True)
-    width = 0.25 * _BINS * max(min(event.sum(), (~event).sum()), 1) ** -0.2
+    width = 0.25 * _BINS * max(min(int(event.sum()), int((~event).sum())), 1) ** -0.2
     centres = np.linspace(filled[0] - width, filled[-1] + width, 50)
     window = softmax(-0.5 * ((filled[:, None] - centres) / width) ** 2, axis=0)
     events, total = (

@@ -39,7 +39,7 @@ class Estimate:
         """Whether the score exists."""
         return math.isfinite(self.value)
 
-    def less(self, amount: float) -> "Estimate":
+    def less(self, amount: float) -> Estimate:
         """Moved down, with its interval."""
         return Estimate(*(round(part - amount, 12) for part in vars(self).values()))
 

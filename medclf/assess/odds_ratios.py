@@ -59,7 +59,8 @@ def odds_ratios(plan: Plan, data: Dataset, against: str) -> OddsRatios | None:
     X = pipeline.reduce(data.X)
     columns = pipeline.reducers_[-1].columns_out_ if plan.reducers else data.columns
     persons = data.persons if data.persons is not None and data.patients != len(data) else None
-    crude, separating = {}, []
+    crude: dict[Term, Ratio] = {}
+    separating = []
     for index, column in enumerate(columns):
         known = ~np.isnan(X[:, index])
         alone, y = X[known, index : index + 1], data.y[known]
@@ -98,12 +99,12 @@ def _ratios(
         for name, reference, of_terms in _contrasts(model, columns):
             contrast, ratio = np.outer(of_classes[1:], of_terms).ravel(), Ratio()
             if np.allclose(estimable @ contrast, contrast, atol=1e-4 * np.abs(contrast).max()):
-                log, error = (
-                    contrast @ point.coef.ravel(),
-                    np.sqrt(contrast @ covariance @ contrast),
-                )
-                odds = np.exp(np.clip(log + _Z * error * np.array([0, -1, 1]), -700, 700))
-                ratio = Ratio(*odds.tolist(), float(2 * ndtr(-abs(log) / (error or np.inf))))
+                log = contrast @ point.coef.ravel()
+                error = np.sqrt(contrast @ covariance @ contrast)
+                odds, low, high = np.exp(
+                    np.clip(log + _Z * error * np.array([0, -1, 1]), -700, 700)
+                ).tolist()
+                ratio = Ratio(odds, low, high, float(2 * ndtr(-abs(log) / (error or np.inf))))
             yield Term(outcome, name, reference), ratio
 
 

@@ -81,7 +81,7 @@ class Division:
         return 1 + 0.2 * repeated if len(self.folds) > self.repeats else repeated
 
     @cached_property
-    def with_companions(self) -> "Division":
+    def with_companions(self) -> Division:
         """These folds, then the companions of those that have any, each as a fold of its own."""
         numbers = [number for number, fold in enumerate(self.folds) if fold.companions.size]
         added = [replace(self.folds[n], test=self.folds[n].companions) for n in numbers]

@@ -38,7 +38,9 @@ def calibration_of(scores: Scores, index: int) -> Calibration:
     values, variances = _fitted(scores, index)
     degrees = max(min(scores.patients[index], scores.patients.sum() - scores.patients[index]), 2)
     # Crossed folds disturb the order of the samples, but not the mean of their probabilities.
-    return Calibration(*map(student, values, variances * [inflation, 1], [degrees - 1] * 2))
+    return Calibration(
+        *map(student, values, variances * [inflation, 1], [degrees - 1] * 2, strict=False)
+    )
 
 
 def _fitted(scores: Scores, index: int) -> Floats:

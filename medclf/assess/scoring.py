@@ -82,13 +82,13 @@ class Scores:
         predictions: Predictions,
         outcome: Outcome,
         resampler: Resampler,
-        paired: "Scores | None" = None,
+        paired: Scores | None = None,
     ) -> None:
         self.predictions, self.outcome = predictions, outcome
         self._resampler, self._paired = resampler, paired
 
     @property
-    def paired(self) -> "Scores":
+    def paired(self) -> Scores:
         """The scores of all predictions that enter the AUC."""
         return self._paired or self
 
@@ -113,7 +113,7 @@ class Scores:
         lead = (auc[0] - 0.5) / max(np.sqrt(variance_of(auc)), 1e-9)
         return self._resampler.leading_by(float(np.nan_to_num(lead)))
 
-    def take(self, index: Ints) -> "Scores":
+    def take(self, index: Ints) -> Scores:
         """The scores on a part of the rows. Its folds are pooled, as each has too few pairs."""
         part = self._resampler.take(index, pooled=True)
         return Scores(self.predictions.take(index), self.outcome, part)
@@ -135,7 +135,7 @@ class Scores:
         """A headline score alone."""
         return float(self.observed(self.outcome.score(name)))
 
-    def draws(self, name: str, inflation: float, less: "Scores | None" = None) -> Floats:
+    def draws(self, name: str, inflation: float, less: Scores | None = None) -> Floats:
         """A headline score, `less` that of other predictions for the same patients if given.
 
         It is followed by replicates that vary about it as much as it is uncertain.
@@ -150,12 +150,12 @@ class Scores:
         rows = np.bincount(self._resampler.patients)
         return max(self.patients_behind(name) * float(rows.mean() ** 2 / np.mean(rows**2)) - 1, 1)
 
-    def less(self, other: "Scores", name: str) -> Estimate:
+    def less(self, other: Scores, name: str) -> Estimate:
         """The paired difference from other predictions for the same patients."""
         differences = self.differences(other, name)
         return student(differences[0], float(variance_of(differences)), self.degrees(name))
 
-    def differences(self, other: "Scores", name: str) -> Floats:
+    def differences(self, other: Scores, name: str) -> Floats:
         """The `draws` of that difference."""
         learnt = [s.resampler.inflation(name) for s in (self, other) if s.resampler.crossed]
         # The bootstrap divides a sum of squares by the patients, not by the degrees of freedom.
@@ -225,7 +225,7 @@ class Scores:
         return {name: self._mean_over_classes(name) for name in metrics.PER_CLASS}
 
     @cached_property
-    def largest_class(self) -> "Scores":
+    def largest_class(self) -> Scores:
         """The scores of always answering the largest class."""
         truth, classes = self.predictions.truth, len(self.outcome.classes)
         shares = np.bincount(truth, minlength=classes) / len(truth)

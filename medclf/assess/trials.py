@@ -70,7 +70,7 @@ class Fit:
     description: str = ""
     seconds: float | None = None
     warnings: list[str] = field(default_factory=list)
-    companions: "Fit | None" = None  # the same for the fold's companions
+    companions: Fit | None = None  # the same for the fold's companions
 
     @property
     def verdicts(self) -> Verdicts:

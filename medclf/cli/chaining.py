@@ -18,7 +18,7 @@ def piped() -> str | None:
     try:
         mode = os.fstat(descriptor := sys.stdin.fileno()).st_mode
         is_unread_file = stat.S_ISREG(mode) and os.lseek(descriptor, 0, os.SEEK_CUR) == 0
-    except (OSError, ValueError, AttributeError):  # closed, or replaced by a program
+    except OSError, ValueError, AttributeError:  # closed, or replaced by a program
         return None
     if not (stat.S_ISFIFO(mode) or is_unread_file):
         return None

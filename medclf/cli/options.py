@@ -3,7 +3,7 @@
 import inspect
 import os
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -17,7 +17,7 @@ Input = Annotated[
     typer.Argument(metavar="[INPUT]", show_default=False, help="Else the path that is piped in."),
 ]
 _QUIET = Option(
-    "quiet", "bool", False, About("Show only warnings and errors.", flags=("--quiet", "-q"))
+    "quiet", bool, False, About("Show only warnings and errors.", flags=("--quiet", "-q"))
 )
 
 
@@ -50,7 +50,7 @@ def command(function: Callable[..., Any]) -> Callable[..., None]:
 
 def flag(name: str, default: Any, help: str, metavar: str | None = None, **about: Any) -> Any:
     """The default of a command's own keyword. The other arguments are those of `About`."""
-    return Option(name, type(default).__name__, default, About(help, metavar, **about))
+    return Option(name, type(default), default, About(help, metavar, **about))
 
 
 def output_flag(usual: str) -> Any:
@@ -72,8 +72,8 @@ def _once(option: Option, given: Any) -> Any:
 def _parameter(option: Option) -> inspect.Parameter:
     about, default = option.about, option.default
     flags = list(about.flags or [option.flag])
-    kinds = {} if about.parse else {"int": int, "float": float, "bool": bool}
-    kind: Any = kinds.get(option.annotation.split()[0], str)
+    first = next(iter(get_args(option.annotation)), option.annotation)  # of `int | None`, `int`
+    kind: Any = first if first in (int, float, bool) and not about.parse else str
     if kind is bool and default is None:
         flags[0] += f"/--no-{flags[0][2:]}"
     if isinstance(default, tuple):
@@ -82,7 +82,8 @@ def _parameter(option: Option) -> inspect.Parameter:
     text = about.help + (" Repeatable." if about.repeats else "")
     text += "" if shown in (None, "") else f"  [default: {shown}]"
     told = typer.Option(*flags, help=text, metavar=about.metavar, show_default=False)
-    annotation = Annotated[(kind if kind is bool else list[kind]) | None, told]
+    given: Any = kind if kind is bool else list[kind]
+    annotation = Annotated[given | None, told]
     return inspect.Parameter(
         option.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )

@@ -1,7 +1,5 @@
 """Standard error: notes, warnings, tables and progress. Users' text is never markup there."""
 
-from __future__ import annotations
-
 import logging
 import re
 import sys

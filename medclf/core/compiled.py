@@ -1,15 +1,13 @@
 """The one way that loops are compiled: by numba, cached on disk, free of the GIL."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 import numba
 from numba.core import event
 from numba.extending import is_jitted
 
 from medclf.core.events import note
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class _Announcer(event.Listener):
@@ -27,9 +25,9 @@ class _Announcer(event.Listener):
 
 
 @overload
-def kernel(function: Function, /) -> Function: ...
+def kernel[Function: Callable[..., Any]](function: Function, /) -> Function: ...
 @overload
-def kernel(**flags: Any) -> Callable[[Function], Function]: ...
+def kernel[Function: Callable[..., Any]](**flags: Any) -> Callable[[Function], Function]: ...
 def kernel(function: Any = None, /, **flags: Any) -> Any:
     """Compile a function on first use. `flags` are those of `numba.njit`."""
 

@@ -1,7 +1,5 @@
 """Labelled samples, as everything that learns or scores sees them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING

@@ -1,15 +1,13 @@
 """Passing each estimator the metadata that it requests, by scikit-learn's metadata routing."""
 
 from pathlib import Path
-from typing import Any, TypedDict, TypeVar, Unpack, cast
+from typing import Any, TypedDict, Unpack, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from medclf.core.dataset import Column
 from medclf.core.options import Options
-
-Fitted = TypeVar("Fitted", bound=BaseEstimator)
 
 
 class Context(TypedDict, total=False):
@@ -41,7 +39,9 @@ def takes(estimator: BaseEstimator, name: str) -> bool:
     return bool(estimator.get_metadata_routing().consumes("fit", [name]))
 
 
-def fit(estimator: Fitted, X: Any, y: np.ndarray | None, **context: Unpack[Context]) -> Fitted:
+def fit[Fitted: BaseEstimator](
+    estimator: Fitted, X: Any, y: np.ndarray | None, **context: Unpack[Context]
+) -> Fitted:
     """Call `estimator.fit` with the metadata that it requests and that is not `None`."""
     given = {name: value for name, value in context.items() if value is not None}
     requested = estimator.get_metadata_routing().consumes("fit", given)

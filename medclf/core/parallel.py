@@ -11,16 +11,13 @@ from contextvars import ContextVar, copy_context
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from medclf.core.allocator import allow_tuning, reuse_arrays
 from medclf.core.errors import MedclfError
 from medclf.core.version import __version__
-
-Item = TypeVar("Item")
-Value = TypeVar("Value")
 
 # Threads start at once but share the GIL; a process takes about a second to start. Work moves to
 # processes when the threads' idle time over the rest of the run would come to more than this.
@@ -49,7 +46,7 @@ def one_blas_thread() -> AbstractContextManager[object]:
     return threadpool_limits(1, user_api="blas")
 
 
-def parallel_map(
+def parallel_map[Item, Value](
     function: Callable[[Item], Value],
     items: Sequence[Item],
     *,
@@ -82,7 +79,7 @@ def parallel_map(
             yield from _on_processes(function, items[done:], workers)
 
 
-def _call(function: Callable[[Item], Value], item: Item) -> Value:
+def _call[Item, Value](function: Callable[[Item], Value], item: Item) -> Value:
     token = _nested.set(True)
     try:
         return function(item)
@@ -90,14 +87,14 @@ def _call(function: Callable[[Item], Value], item: Item) -> Value:
         _nested.reset(token)
 
 
-def _call_elsewhere(function: Callable[[Item], Value], item: Item) -> Value:
+def _call_elsewhere[Item, Value](function: Callable[[Item], Value], item: Item) -> Value:
     allow_tuning()
     reuse_arrays()  # Dask tells its workers not to, which halves their speed on sound
     with one_blas_thread():
         return _call(function, item)
 
 
-def _on_threads(
+def _on_threads[Item, Value](
     function: Callable[[Item], Value], items: Sequence[Item], workers: int
 ) -> Iterator[Value]:
     """Yield results from the start of `items`, stopping early if processes would be quicker."""
@@ -125,7 +122,7 @@ def _on_threads(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _on_processes(
+def _on_processes[Item, Value](
     function: Callable[[Item], Value], items: Sequence[Item], workers: int
 ) -> Iterator[Value]:
     from joblib.externals.loky import get_reusable_executor
@@ -150,7 +147,7 @@ def _on_processes(
             pool.shutdown(wait=False, kill_workers=True)
 
 
-def _on_cluster(
+def _on_cluster[Item, Value](
     function: Callable[[Item], Value], items: Sequence[Item], address: str, files: Iterable[Path]
 ) -> Iterator[Value]:
     from joblib import Parallel, delayed, parallel_config

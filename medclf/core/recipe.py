@@ -73,7 +73,7 @@ class Recipe:
         """The run that wrote the output."""
         return self.records[-1]
 
-    def then(self, record: Record) -> "Recipe":
+    def then(self, record: Record) -> Recipe:
         """The recipe of the next output."""
         return Recipe((*self.records, record))
 
@@ -100,7 +100,7 @@ class Recipe:
 
         return bool(self and other) and essence(self.last) == essence(other.last)
 
-    def without_paths(self) -> "Recipe":
+    def without_paths(self) -> Recipe:
         """The settings of each step, and nothing that points at files or patients."""
         kept = ({k: v for k, v in r.reading.items() if k in ("encoding", "missing")} for r in self)
         pairs = zip(self, kept, strict=True)

@@ -43,7 +43,7 @@ class Option(NamedTuple):
     """A field of a settings class."""
 
     name: str
-    annotation: str
+    annotation: Any  # its type
     default: Any
     about: About
 
@@ -73,7 +73,7 @@ class BaseSettings:
     def options(cls) -> dict[str, Option]:
         """The declared fields, by name."""
         return {
-            f.name: Option(f.name, getattr(f.type, "__name__", str(f.type)), make(), f.metadata[""])
+            f.name: Option(f.name, f.type, make(), f.metadata[""])
             for f in fields(cls)
             if f.metadata and callable(make := f.default_factory)
         }

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import polars as pl
 
@@ -49,11 +49,7 @@ class Run:
         return self.digests[task][:16]
 
 
-S = TypeVar("S", bound=StepSettings)
-Opened = TypeVar("Opened", bound=Samples)
-
-
-class Step(Generic[S, Opened]):
+class Step[S: StepSettings, Opened: Samples]:
     """One way from a medium to the next. `catalog.StepEntry` says which, and names its settings."""
 
     uses: ClassVar[tuple[str, ...]] = ()  # which of mask, pixel_unit, weights and device

@@ -33,7 +33,7 @@ class Traits:
     hides_paths: bool = False  # whether its inputs' paths may name patients
 
     @classmethod
-    def merged(cls, traits: Iterable["Traits"]) -> "Traits":
+    def merged(cls, traits: Iterable[Traits]) -> Traits:
         """Those of several steps; the first to say something of the samples is believed."""
         told = [item for each in traits for item in vars(each).items() if item[1]]
         return cls(**dict(reversed(told)))

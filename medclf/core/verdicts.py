@@ -57,7 +57,7 @@ class Cautions(NamedTuple):
         """Select rows."""
         return type(self)(self.reasons[index], self.unfit[index])
 
-    def joined(self, other: "Cautions") -> Self:
+    def joined(self, other: Cautions) -> Self:
         """Both together. Nothing is added to the reason why a sample is unfit."""
         ours = self.reasons.astype(object)
         theirs = np.where(self.unfit, "", other.reasons).astype(object)
@@ -73,7 +73,7 @@ class Verdicts(NamedTuple):
     cautions: np.ndarray  # (n,) text, empty where there is none
 
     @classmethod
-    def gathered(cls, parts: "list[Verdicts]") -> Self:
+    def gathered(cls, parts: list[Verdicts]) -> Self:
         """Several, end to end."""
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -87,7 +87,7 @@ class Verdicts(NamedTuple):
         wrong = np.where(others, self.probabilities, -1.0).argmax(axis=1)
         return np.where(self.called == NO_VERDICT, wrong, self.called)
 
-    def columns(self, classes: "np.ndarray | tuple[str, ...]") -> list[pl.Series]:
+    def columns(self, classes: np.ndarray | tuple[str, ...]) -> list[pl.Series]:
         """`predicted`, `p_<class>` for each class, and `caution`."""
         names = pl.Series("predicted", [*map(str, classes), None])
         return [

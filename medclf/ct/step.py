@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median_low
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -30,7 +30,6 @@ from medclf.io.tables import in_order
 SHEET_PANELS = 36
 SHEET_PAGES = 12
 PSEUDONYMS_SHOWN = 20
-Read = TypeVar("Read")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +91,7 @@ class Rois(Step[Tiling, Work]):
         return scan_likeness(source, settings.size, sliced=True) != "sample"
 
 
-def _good(read: Callable[[Task], Read], tasks: list[Task]) -> Iterator[Read]:
+def _good[Read](read: Callable[[Task], Read], tasks: list[Task]) -> Iterator[Read]:
     for task in tasks:
         with suppress(InputError):  # listed with the other bad files when it is cut
             yield read(task)

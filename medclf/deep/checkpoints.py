@@ -44,7 +44,7 @@ class Checkpoints:
         for path in reversed(self._files()):
             try:
                 return torch.load(path, map_location="cpu", weights_only=True)
-            except (RuntimeError, UnpicklingError, EOFError, OSError):
+            except RuntimeError, UnpicklingError, EOFError, OSError:
                 warn(f"The checkpoint {path.name} is damaged; its epoch is trained again.")
         return None
 

@@ -118,7 +118,7 @@ class ImageClassifier(Network):
         """Which pictures are unlike those of training. After `predict_proba` it costs nothing."""
         if not np.array_equal(vars(self).get("_last_seen", [None])[0], X):
             self.predict_proba(X)
-        return novelty.cautions_at(vars(self).pop("_last_seen")[1])
+        return novelty.cautions_at(self.__dict__.pop("_last_seen")[1])
 
     def probe(self) -> np.ndarray:
         """One synthetic picture, as the pixels that `predict_proba` also takes."""

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, linear
+from torch.nn.grad import conv2d_weight
 
 
 def speed_up_pointwise(network: nn.Module) -> None:
@@ -49,6 +50,6 @@ class _Pointwise(torch.autograd.Function):
         pair = _channels_first(x), (*weight.shape, 1, 1), _channels_first(gradient)
         return (
             _product(gradient, weight.T.contiguous()) if of_input else None,
-            nn.grad.conv2d_weight(*pair).flatten(1) if of_weight else None,
+            conv2d_weight(*pair).flatten(1) if of_weight else None,
             gradient.sum((0, 1, 2)) if of_bias else None,
         )

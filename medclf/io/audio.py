@@ -89,7 +89,7 @@ def read_stretches(path: Path, ranges: Iterable[tuple[int, int]]) -> Iterator[ND
             yield buffer[: stop - start]
 
 
-def _next_block(path: Path, file: "_Stream | Decoder", position: int) -> NDArray[np.float32]:
+def _next_block(path: Path, file: _Stream | Decoder, position: int) -> NDArray[np.float32]:
     channels = file.block()
     if not np.isfinite(channels).all():
         raise InputError(
@@ -102,7 +102,7 @@ def _next_block(path: Path, file: "_Stream | Decoder", position: int) -> NDArray
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator["_Stream | Decoder"]:
+def _opened(path: Path) -> Iterator[_Stream | Decoder]:
     """A recording within the limits. A decoding error inside the block names the file."""
     with reading(path, "sound file"):
         if container := _container(path):
@@ -134,7 +134,7 @@ def _container(path: Path) -> str | None:
     return "mp3" if is_mp3 and not is_other else None
 
 
-def _check(path: Path, file: "_Stream | Decoder") -> None:
+def _check(path: Path, file: _Stream | Decoder) -> None:
     if not MIN_SAMPLE_RATE <= file.samplerate <= MAX_SAMPLE_RATE:
         raise InputError(
             f"{path}: its rate is {file.samplerate:,} Hz, and medclf reads "

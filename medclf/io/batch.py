@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgpack
 import numpy as np
@@ -20,7 +20,6 @@ from medclf.core.version import __version__
 from medclf.io.recipes import file_hash, text_hash
 
 Facts = dict[str, object]  # of one sample or scan: what msgpack can hold
-S = TypeVar("S")  # the settings of the work; their `repr` is part of each task's key
 
 # A chunk is what one call of the work gets. Its size does not depend on --jobs.
 CHUNK_TASKS = 64
@@ -45,15 +44,16 @@ class Result:
     files: list[bytes] = field(default_factory=list)
 
 
-Work = Callable[[Sequence[Task], S], Sequence[Result | InputError]]
+# `S` is the settings of the work; their `repr` is part of each task's key.
+type Work[S] = Callable[[Sequence[Task], S], Sequence[Result | InputError]]
 
 
-def each(function: Callable[[Task, S], Result]) -> Work[S]:
+def each[S](function: Callable[[Task, S], Result]) -> Work[S]:
     """The work that applies `function` to one task at a time."""
     return partial(_one_by_one, function)
 
 
-def _one_by_one(
+def _one_by_one[S](
     function: Callable[[Task, S], Result], tasks: Sequence[Task], settings: S
 ) -> list[Result | InputError]:
     results: list[Result | InputError] = []
@@ -65,7 +65,7 @@ def _one_by_one(
     return results
 
 
-def run_batch(
+def run_batch[S](
     work: Work[S],
     tasks: Sequence[Task],
     settings: S,
@@ -118,7 +118,7 @@ def run_batch(
     _report(failures, len(tasks), run.options.skip_bad)
 
 
-def for_each_file(
+def for_each_file[S](
     work: Work[S], samples: Samples, settings: S, run: Run, *, title: str, in_place: bool = False
 ) -> tuple[pl.DataFrame, np.ndarray]:
     """The rows of the good files, with their hashes and any facts; and a row of values for each."""
@@ -131,7 +131,7 @@ def for_each_file(
     return rows.with_columns(facts), np.array([result.values for result in found.values()])
 
 
-def _identify(
+def _identify[S](
     tasks: Sequence[Task], settings: S, run: Run, title: str, failures: dict[int, str]
 ) -> tuple[dict[int, str], dict[int, int]]:
     """The key and the size in bytes of each task whose files can be read."""
@@ -165,7 +165,7 @@ def _chunks(todo: list[int], sizes: dict[int, int]) -> list[list[int]]:
     return chunks
 
 
-def _packed(work: Work[S], settings: S, tasks: Sequence[Task]) -> list[bytes | InputError]:
+def _packed[S](work: Work[S], settings: S, tasks: Sequence[Task]) -> list[bytes | InputError]:
     return [r if isinstance(r, InputError) else _pack(r) for r in work(tasks, settings)]
 
 

@@ -35,12 +35,12 @@ class Grid:
         return [self.extent, affine, self.placed, self.places]
 
     @classmethod
-    def of(cls, record: Sequence[Any]) -> "Grid":
+    def of(cls, record: Sequence[Any]) -> Grid:
         """The inverse of `record`."""
         extent, affine, placed, places = record
         return cls(extent, affine and np.array(affine), placed, places)
 
-    def checked(self) -> "Grid":
+    def checked(self) -> Grid:
         """The grid, unless its affine is one that no scanner gives."""
         assert self.affine is not None
         if np.abs(self.affine).max() < 1e9 and (
@@ -164,7 +164,7 @@ class Grid:
             return np.where(near, index, beyond)
         return np.where(np.abs(np.rint(steps) - steps) <= TOLERANCE, np.rint(steps), np.nan)
 
-    def lattice(self, other: "Grid") -> "Lattice | None":
+    def lattice(self, other: Grid) -> Lattice | None:
         """Where the voxels of `other` lie in this grid, if they are all or part of its lattice."""
         if self.matches(other):
             (ours, our_signs), (theirs, their_signs) = self._orientation, other._orientation
@@ -195,7 +195,7 @@ class Grid:
             found.append(index)
         return Lattice(self, axes, tuple(found))
 
-    def evenly(self) -> tuple["Grid", NDArray[np.intp]]:
+    def evenly(self) -> tuple[Grid, NDArray[np.intp]]:
         """The grid with its gaps filled by slices, and the place in it of each of its own."""
         if self.affine is None or not self.places:
             return self, np.arange(self.extent[2])
@@ -205,7 +205,7 @@ class Grid:
         index = np.rint(np.multiply(self.places, steps / self.places[-1])).astype(np.intp)
         return Grid((*self.extent[:2], steps + 1), affine), index
 
-    def matches(self, other: "Grid") -> bool:
+    def matches(self, other: Grid) -> bool:
         """Whether both cover the same voxels, in whichever order their files hold them."""
         if self is other:
             return True

@@ -166,7 +166,7 @@ def read_photo(path: Path, size: int, window: Window | None = None) -> NDArray[n
     return np.array(open_photo(path, size, window).resize((size, size), Image.Resampling.BILINEAR))
 
 
-def open_photo(path: Path, least: int, window: Window | None = None) -> "Image":
+def open_photo(path: Path, least: int, window: Window | None = None) -> Image:
     """Read any image as upright RGB, in its own shape.
 
     A large JPEG is decoded at the smallest of its built-in scales that leaves `least` pixels a
@@ -233,7 +233,7 @@ def known_format(path: Path) -> str:
     return kind
 
 
-def _open_with_pillow(path: Path) -> "Image":
+def _open_with_pillow(path: Path) -> Image:
     from PIL import Image, UnidentifiedImageError
 
     try:
@@ -294,7 +294,10 @@ def _decode_tiff(path: Path, *, indices: bool = False) -> Decoded:
                 f"{path}: holds a stack of images, not one. Save a file for each slice."
             )
         # Some decoders fill in the rest of a strip that is cut off.
-        if max(map(add, page.dataoffsets, page.databytecounts)) > tiff.filehandle.size:
+        if (
+            max(map(add, page.dataoffsets, page.databytecounts, strict=False))
+            > tiff.filehandle.size
+        ):
             raise ValueError("it is cut off")
         if page.bitspersample <= 8 and page.photometric != tifffile.PHOTOMETRIC.MINISBLACK:
             return _decode_with_pillow(path, indices=indices)

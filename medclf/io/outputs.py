@@ -18,7 +18,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 from filelock import FileLock, Timeout
 
@@ -31,8 +31,6 @@ from medclf.io.recipes import FOLDER_RECIPE, UNFINISHED, file_hash, recipe_path
 
 MANIFEST = ".medclf-files"  # in an output folder: the files that medclf wrote, with their hashes
 FULL_BELOW_BYTES = 1 << 20
-
-Further = TypeVar("Further", bound="_Output")
 
 
 class _Output:
@@ -89,7 +87,7 @@ class _Output:
         self._inputs.extend(inputs)
         self._check()
 
-    def beside(self, name: str, kind: type[Further]) -> Further:
+    def beside[Further: _Output](self, name: str, kind: type[Further]) -> Further:
         """A further output in the same folder. Ask before the work, since asking checks it."""
         return kind(self.path.with_name(name), force=self._force, inputs=self._inputs)
 
@@ -219,7 +217,7 @@ class FolderOutput(_Output):
         folder = self._place
         try:
             listed = dict(json.loads((folder / MANIFEST).read_bytes()))
-        except (OSError, ValueError, TypeError):
+        except OSError, ValueError, TypeError:
             listed = {}
         present = listed.keys() & _names_under(folder) if listed else set()
         own = {name for name in present if self._hash(name) == listed[name]}

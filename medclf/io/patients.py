@@ -171,7 +171,7 @@ def _header(path: Path) -> list[str | None] | None:
         with reading(path, "DICOM file"):
             header = open_dicom(path, pixels=False)
             return [str(header.get(key) or "").strip() or None for key in ("PatientID", *_PERSONAL)]
-    except (InputError, OSError):  # listed with the other bad files when it is read
+    except InputError, OSError:  # listed with the other bad files when it is read
         return None
 
 

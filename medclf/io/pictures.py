@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,10 +16,9 @@ from medclf.io.volumes import volume_format
 
 SAMPLED = 16
 GREY_TOLERANCE = 3  # levels by which JPEG may part the channels of a grey image
-Read = TypeVar("Read")
 
 
-def sample(read: Callable[[Path], Read], paths: Sequence[Path | str]) -> Iterator[Read]:
+def sample[Read](read: Callable[[Path], Read], paths: Sequence[Path | str]) -> Iterator[Read]:
     """Read some files from all over the list. A bad one is reported when all are read."""
     for path in paths[:: max(len(paths) // SAMPLED, 1)]:
         with suppress(InputError):

@@ -126,7 +126,7 @@ def holds_names(column: str, values: Sequence[str], codes: np.ndarray) -> bool:
     spelt = sum(1 < len(name) < 5 and all(map(_is_proper, (name[0], name[-1]))) for name in words)
     # A diagnosis may be written so too, but some diagnosis is common.
     commonest = np.unique(codes[~np.isnan(codes)], return_counts=True)[1].max(initial=0)
-    return spelt >= max(0.9 * len(values), 8) and commonest <= max(len(codes) / 12, 4)
+    return spelt >= max(0.9 * len(values), 8) and int(commonest) <= max(len(codes) / 12, 4)
 
 
 def _is_proper(word: str) -> bool:

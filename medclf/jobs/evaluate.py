@@ -88,6 +88,7 @@ def evaluate(
             out.protect(first.inputs)
             recipe, workdir = first.recipe("evaluate", {}), out.work / "checkpoints"
             design = replace(design, candidates=candidates, traits=recipe.traits, workdir=workdir)
+            design = replace(design, options=replace(run.options, weights=first.options.weights))
             studies = list(_cross_validated(views, design))
         recipe.last.settings.update(as_json(design.record(studies[0])))
         said = {study.data.people.sentence for study in studies}

@@ -35,7 +35,7 @@ def boost(
     A tree is (column or -1, left, right, cut, values), by node.
     """
     edges = [_edges(values) for values in rows.T]
-    bins = np.array(list(map(np.searchsorted, edges, rows.T)), np.uint8).T.copy()
+    bins = np.array(list(map(np.searchsorted, edges, rows.T, strict=False)), np.uint8).T.copy()
     starts, cuts = np.cumsum([0, *map(len, edges)]), np.concatenate(edges)
     truth = codes == np.arange(codes.max() + 1)[:, None]
     prior = np.log(np.maximum(truth @ weights / weights.sum(), 1e-15))

@@ -22,7 +22,7 @@ class Decision:
     calibration: np.ndarray | None = None
 
     @classmethod
-    def likeliest(cls, classes: np.ndarray) -> "Decision":
+    def likeliest(cls, classes: np.ndarray) -> Decision:
         """That of a model on its own."""
         return cls(classes, classes)
 

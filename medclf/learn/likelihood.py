@@ -70,7 +70,7 @@ class Point:
                 blocks[first, :, second] = blocks[second, :, first] = (others * weight) @ terms.T
         return blocks
 
-    def newton(self, design: np.ndarray, information: np.ndarray, start: np.ndarray) -> "Step":
+    def newton(self, design: np.ndarray, information: np.ndarray, start: np.ndarray) -> Step:
         """The Newton step from here to a model on `design`, which may have other terms.
 
         `information` is that design's at this point, and `start` any coefficients for it.

@@ -154,7 +154,7 @@ class Pipeline(MetaClassifier):
             places.append(at)
         return Verdicts.gathered(parts).take(np.argsort(np.concatenate(places)))
 
-    def judges(self, count: int, rows: pl.DataFrame | None) -> list[tuple["Pipeline", np.ndarray]]:
+    def judges(self, count: int, rows: pl.DataFrame | None) -> list[tuple[Pipeline, np.ndarray]]:
         """The pipelines that judge `count` samples, each with the numbers of its rows."""
         if self.for_events_ is None or rows is None or not (events := is_event(rows)).any():
             return [(self, np.arange(count))]

@@ -1,7 +1,5 @@
 """What to fit, by name: the part of a recipe from which a pipeline is built."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress

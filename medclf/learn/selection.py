@@ -174,7 +174,7 @@ class _ByBic(Selector):
     def fit(self, X: Any, y: Any, columns: Columns = None) -> Self:
         return self._select(X, y, columns, None)
 
-    def _select(self, X: Any, y: Any, columns: Columns, guide: "_ByBic | None") -> Self:
+    def _select(self, X: Any, y: Any, columns: Columns, guide: _ByBic | None) -> Self:
         """Search from the start, or on from where `guide` stopped or first dropped a column."""
         X, codes = self._labelled(X, y)
         if not 2 <= len(self.classes_) <= MAX_COEFFICIENTS // 2:
@@ -251,7 +251,7 @@ class Forward(_ByBic):
     adds, drops = True, False
 
     def fit(
-        self, X: Any, y: Any, columns: Columns = None, stepwise: "Stepwise | None" = None
+        self, X: Any, y: Any, columns: Columns = None, stepwise: Stepwise | None = None
     ) -> Self:
         """A `stepwise` fitted on these same rows saves the steps that the two have in common."""
         alike = stepwise and stepwise.components is None and self.components is None

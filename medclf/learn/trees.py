@@ -22,7 +22,7 @@ class Branch(NamedTuple):
     condition: str
     called: str
     verdict: str
-    children: list["Branch"]
+    children: list[Branch]
 
 
 class DecisionTree(Classifier):

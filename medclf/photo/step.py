@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import polars as pl
 
@@ -20,10 +20,8 @@ from medclf.io.recipes import text_hash
 from medclf.io.tables import Table, table_of
 from medclf.photo.settings import Opening
 
-S = TypeVar("S", bound=Opening)
 
-
-class PictureStep(Step[S, Samples], Generic[S]):
+class PictureStep[S: Opening](Step[S, Samples]):
     """Lists pictures, and settles once what kind they are."""
 
     def open(self, source: Source, settings: S, options: Options) -> Samples:

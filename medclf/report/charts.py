@@ -132,7 +132,7 @@ def line_chart(
     top, strips = 330, []
     for name, counts in histograms:
         places = np.linspace(x_axis.start, x_axis.end, 2 * len(counts) + 1)[1::2].round(1)
-        sizes = np.ceil(22 * np.sqrt(counts / max(counts.max(), 1)))
+        sizes = np.ceil(22 * np.sqrt(counts / counts.max(initial=1)))
         label = wrapped(name, WIDTH - x_axis.start)
         strips.append((top + 12, label, np.column_stack([places, sizes])[counts > 0].tolist()))
         top += 32 + LEADING * len(label)

@@ -249,10 +249,8 @@ def _rocs(study: Study, positive: int) -> Figure:
         member, score, _ = result.scores.ranking(positive)
         sides = np.sort(score[~member]), np.sort(score[member])
         cuts = np.unique([np.inf, *(cut for side in sides for cut in side[:: len(side) // 80 + 1])])
-        points = (1 - np.searchsorted(side, cuts) / len(side) for side in sides)
-        lines.append(
-            Line(f"{result.candidate.title}, AUC {result.scores.value('auc'):.3f}", *points)
-        )
+        x, y = (1 - np.searchsorted(side, cuts) / len(side) for side in sides)
+        lines.append(Line(f"{result.candidate.title}, AUC {result.scores.value('auc'):.3f}", x, y))
     svg = line_chart(
         lines,
         title="ROC of each model",

@@ -83,7 +83,7 @@ def _compared(
         rows[-1].append(line.test)
     fixed = ("by", "column", "value", "all", "missing", "test", "p", "smd")
     header = [*fixed[:4], *(f"class {n}" if n in fixed else n for n in names), *fixed[4:]]
-    saved = [[by, f"{unit}s", "count", *sizes, None, None, None, None]]
+    saved: list[list[object]] = [[by, f"{unit}s", "count", *sizes, None, None, None, None]]
     saved += [[by, line.column, line.shown, *line.summaries, *line[3:]] for line in lines]
     return Table(
         f"Characteristics by {by}",

@@ -19,7 +19,7 @@ class _Box:
     height: float
     colour: str = ""
     middle: float = 0.0
-    children: list["_Box"] = field(default_factory=list)
+    children: list[_Box] = field(default_factory=list)
 
 
 def tree_chart(root: Branch, names: Mapping[str, str], *, title: str) -> Markup:

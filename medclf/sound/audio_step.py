@@ -25,8 +25,8 @@ class AudioFeatures(SoundStep[Settings]):
         tone = np.sin(np.arange(SAMPLE_RATE // 10) / 10)
         names = list(_measure(tone, [slice(0, len(tone))], settings))
         blank = np.full(len(names), np.nan, np.float32).tobytes()
-        values = np.frombuffer(b"".join(row or blank for _, row in made), np.float32)
-        values = values.reshape(len(made), -1).astype(np.float64).round(6)
+        stored = np.frombuffer(b"".join(row or blank for _, row in made), np.float32)
+        values = stored.reshape(len(made), -1).astype(np.float64).round(6)
         features = pl.DataFrame(values, names, orient="row", nan_to_null=True)
         return Samples(describing(samples, [segment for segment, _ in made]).hstack(features))
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -43,7 +43,7 @@ Made = tuple[Facts, bytes] | None
 Analysis = Callable[[Excerpt, Times, Sequence[Times], S], Sequence[Made]]
 
 
-class SoundStep(Step[S, Recordings], Generic[S]):
+class SoundStep[S: Settings](Step[S, Recordings]):
     """What the steps that read recordings share."""
 
     def open(self, source: Source, settings: S, options: Options) -> Recordings:

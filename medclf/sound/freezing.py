@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
-from typing import TypeVar
 
 from medclf.core.errors import InputError, UsageError
 from medclf.core.events import note
@@ -22,10 +21,9 @@ from medclf.sound.settings import OPEN_BAND, Settings
 from medclf.sound.wavelets import response
 
 WHOLE_SECONDS = 5  # shorter files without annotations are taken for events that were cut out
-S = TypeVar("S", bound=Settings)
 
 
-def choose_settings(recordings: Recordings, settings: S, options: Options) -> S:
+def choose_settings[S: Settings](recordings: Recordings, settings: S, options: Options) -> S:
     """Check the user's choices, and take what they leave open from the recordings."""
     settings = _with_decomposition(settings, options)
     response(str(settings.wavelet))
@@ -63,7 +61,7 @@ def choose_settings(recordings: Recordings, settings: S, options: Options) -> S:
     )
 
 
-def _with_decomposition(settings: S, options: Options) -> S:
+def _with_decomposition[S: Settings](settings: S, options: Options) -> S:
     name = one_of("--decomposition", settings.decomposition or DECOMPOSITION, DECOMPOSITIONS)
     if settings.trials and name not in ENSEMBLES:
         raise UsageError("--trials needs --decomposition eemd or ceemdan.")

@@ -147,7 +147,7 @@ class _Planner:
         if not found:
             shortest = f" of {self._task.shortest:g} s or more" if marked else ""
             return self._left_out(row, f"with no event{shortest}")
-        classed = [(self._classed(span), *rest) for span, *rest in found]
+        classed: list[tuple] = [(self._classed(span), *rest) for span, *rest in found]
         kept = (each for each in classed if each[0])
         cuts = tuple(Cut(number, *each) for number, each in enumerate(kept, 1))
         whole = own and self._task.per_event and (self._class(own) or own)

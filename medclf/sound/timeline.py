@@ -50,7 +50,7 @@ def explain(model: Model, table: Table, folder: Path, found: Mapping[str, Verdic
                 timeline.write(folder, entry, rows[own], settings)
                 entries.append(entry | {"stretches": len(timeline.stretches)})
                 advance(1)
-    entries.sort(key=lambda entry: (entry["verdict"] is None, -(entry["risk"] or 0)))
+    entries.sort(key=lambda entry: (entry["verdict"] is None, -float(entry["risk"] or 0)))
     page = render("timelines.html", __package__, title="Timelines", entries=entries)
     (folder / "index.html").write_text(page, "utf-8")
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -17,7 +16,6 @@ from medclf.study.neighbours import FEW_VALUES, Scaling
 
 MOST_SOURCES = 40  # columns searched for keys, from each end of the table
 FOLDER_LEVELS = 4
-Item = TypeVar("Item")
 _SPLIT_FOLDER = rf"(?i)(^|/)(?:(?:{'|'.join(roles.SPLITS)})/)+"
 
 
@@ -145,5 +143,5 @@ class Clues:
         return pl.Series(values).gather(numbers) if values else numbers.cast(str)
 
 
-def _from_both_ends(items: list[Item]) -> list[Item]:
+def _from_both_ends[Item](items: list[Item]) -> list[Item]:
     return items if len(items) <= 2 * MOST_SOURCES else items[:MOST_SOURCES] + items[-MOST_SOURCES:]

@@ -99,7 +99,7 @@ class Names:
         for k, name in enumerate(_ORDINALS):
             yield Span(f"the {name} number", numbers[:, k], np.minimum(numbers[:, k] + 1, counts))
             yield Span(f"the {name} part", parts[:, k], parts[:, k + 1])
-        for k in range(1, min(MOST_TOKENS, counts.max(initial=0))):
+        for k in range(1, min(MOST_TOKENS, int(counts.max(initial=0)))):
             yield Span(f"the first {k} words or numbers", zero, np.minimum(k, counts))
 
     def _places(self, marked: np.ndarray) -> np.ndarray:

@@ -129,7 +129,7 @@ class _Search:
         """Whether each value stands for many people of several classes."""
         # One patient may have many tiles of several classes, but those are named after them.
         may_be_person = key.in_id and not self._recur
-        large = self.persons.max() + 1 >= SITE_SIZE * key.count and not may_be_person
+        large = int(self.persons.max()) + 1 >= SITE_SIZE * key.count and not may_be_person
         return key.says_site or (large and purity(key.numbers, self.clues.y) < 0.5)
 
     @property
@@ -145,7 +145,7 @@ class _Search:
         as by chance while the key's are not, so that the key alone can leak.
         """
         joined, y = link(self.persons, key.numbers), self.clues.y
-        before, after = self.persons.max() + 1, joined.max() + 1
+        before, after = int(self.persons.max()) + 1, int(joined.max()) + 1
         if after <= max(min(before, key.count) / 2, 1):
             harmless = self.clues.authority != "option" and purity(self.persons, y) < 0.1
             if not harmless or purity(key.numbers, y) < 0.35:

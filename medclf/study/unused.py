@@ -35,8 +35,9 @@ def refuse_unused(
         return
     models = list(models)
     steps = list(steps) or [STEPS[model.opens_with] for model in models if model.opens_with]
+    entries: list[StepEntry | Entry] = [*steps, *models]
     for name, reason in _OF_SOME.items():
-        users = (getattr(entry.load(), "uses", ()) for entry in (*steps, *models))
+        users = (getattr(entry.load(), "uses", ()) for entry in entries)
         is_moot = name == "device" and options.device == "cpu"
         if name in options.given and not is_moot and not any(name in uses for uses in users):
             options.refuse([name], reason)

@@ -34,7 +34,7 @@ class Layout(NamedTuple):
     steps: np.ndarray  # the step in each direction
 
     @classmethod
-    def of(cls, masks: np.ndarray) -> "Layout":
+    def of(cls, masks: np.ndarray) -> Layout:
         """From boolean masks, (n, h, w) or (n, d, h, w)."""
         if (side := max(masks.shape[1:])) > MAX_SIDE:
             raise InputError(f"its region is {side:,} pixels long; the limit is {MAX_SIDE:,}.")
@@ -59,13 +59,13 @@ class Binning(NamedTuple):
     tops: np.ndarray
 
     @classmethod
-    def fixed_number(cls, least: np.ndarray, most: np.ndarray, bins: int) -> "Binning":
+    def fixed_number(cls, least: np.ndarray, most: np.ndarray, bins: int) -> Binning:
         """`bins` levels that span each region's own range."""
         span = np.where(most > least, most - least, 1.0)
         return cls(least, float(bins), span, np.full(len(least), bins))
 
     @classmethod
-    def fixed_width(cls, start: np.ndarray, most: np.ndarray, width: float) -> "Binning":
+    def fixed_width(cls, start: np.ndarray, most: np.ndarray, width: float) -> Binning:
         """Levels of one width, from `start` up to each region's highest value."""
         tops = np.floor(np.maximum(most - start, 0) / width) + 1
         if tops.max() > MAX_BINS:
@@ -85,7 +85,7 @@ class Levels(NamedTuple):
     counts: np.ndarray  # (n, highest top): how often each level occurs
 
     @classmethod
-    def of(cls, layout: Layout, values: np.ndarray, binning: Binning) -> "Levels":
+    def of(cls, layout: Layout, values: np.ndarray, binning: Binning) -> Levels:
         """From the value at each of the layout's places."""
         start, count, span, tops = binning
         picture = np.zeros(layout.inside.size, np.uint16)

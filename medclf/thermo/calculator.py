@@ -16,7 +16,8 @@ def measuring(functions: Sequence[Function], sensors: Sensors) -> list[forms.For
     orders = [range(count), sensors.mirror().tolist()] if sensors.per_exam else [range(count)]
     layers: list[list[tuple[int, float]]] = []  # a term's layer at one of its points
     terms: list[tuple[str, list[int]]] = []
-    differences, sizes = [], []
+    differences: list[list] = []
+    sizes = []
     for function in functions:
         for order in orders:
             column = dict(zip(sites, order, strict=True))

@@ -38,7 +38,7 @@ class Rule:
         *,
         weight: float,
         decisive: bool = False,
-    ) -> "Rule":
+    ) -> Rule:
         """The rule with its counts on the function's (sides, n) values."""
         met, known = inside(values, *interval).any(axis=0), (values != MISSING).any(axis=0)
         s, h, P, N = (int(np.count_nonzero(a & b)) for a in (met, known) for b in (ill, ~ill))

@@ -74,7 +74,7 @@ class Pooling(BaseEstimator):
 
     def _probabilities(self, samples: Verdicts, units: np.ndarray) -> np.ndarray:
         probabilities = samples.probabilities
-        sums = np.column_stack([np.bincount(units, column) for column in probabilities.T])
+        sums: np.ndarray = np.column_stack([np.bincount(units, each) for each in probabilities.T])
         if self.rule == "mean":
             return sums / np.bincount(units)[:, None]
         if self.rule == "worst":

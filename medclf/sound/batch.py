@@ -27,7 +27,7 @@ from medclf.sound.conditioning import Signal
 from medclf.sound.decomposition import decompose
 from medclf.sound.defaults import TRIALS
 from medclf.sound.excerpts import Excerpt, Times
-from medclf.sound.freezing import S, choose_settings
+from medclf.sound.freezing import choose_settings
 from medclf.sound.plan import Cut, Planned, plan
 from medclf.sound.quality import SILENT, Quality, quality_of
 from medclf.sound.recordings import Recordings, read_recordings
@@ -40,7 +40,7 @@ _TOO_SHORT = Quality(f"the recording lasts under {SHORTEST_SECONDS} s", unfit=Tr
 # Facts about a segment and a file's worth of bytes; None where it proves silent.
 Made = tuple[Facts, bytes] | None
 # From an excerpt, its block, the segments in it and the frozen settings to what is made of each.
-Analysis = Callable[[Excerpt, Times, Sequence[Times], S], Sequence[Made]]
+type Analysis[S] = Callable[[Excerpt, Times, Sequence[Times], S], Sequence[Made]]
 
 
 class SoundStep[S: Settings](Step[S, Recordings]):
@@ -71,7 +71,7 @@ class Segment:
     facts: Mapping[str, Any]  # its own columns: id, label, meta_*
 
 
-def analyse(
+def analyse[S: Settings](
     analysis: Analysis[S], recordings: Recordings, settings: S, run: Run, *, title: str
 ) -> Iterator[tuple[Segment, bytes]]:
     """Yield each segment with the bytes that `analysis` made of it, block by block.
@@ -147,7 +147,7 @@ def _blocks(planned: Planned, overlap: float) -> dict[Times, list[Cut]]:
     return dict(sorted(found.items()))
 
 
-def _analyse_block(analysis: Analysis[S], task: Task, settings: S) -> Result:
+def _analyse_block[S: Settings](analysis: Analysis[S], task: Task, settings: S) -> Result:
     if isinstance(task.extra, str):  # met in planning, and listed with the other bad files
         raise InputError(task.extra)
     block, spans = task.extra

@@ -1,6 +1,6 @@
 """The networks' figures in docs/sound-accuracy.md. Together they take hours on a CPU, so name some:
 
-MEDCLF_DATA=... python benchmarks/accuracy_sound_networks.py FOLDER sprsound/light sprsound/convnext
+MEDCLF_DATA=... python benchmarks/accuracy_sound_networks.py FOLDER sprsound/light icbhi/light
 
 Pictures and reports stay in FOLDER. Every run that is there is printed at the end.
 """
@@ -9,8 +9,9 @@ import sys
 import time
 from pathlib import Path
 
+import polars as pl
 from harness import data_folder
-from sound_scores import event_cells, marked_events, paired, scores
+from sound_scores import event_cells, marked_events, paired, read, scores
 
 import medclf
 from medclf.core import allocator
@@ -23,26 +24,37 @@ PICTURES = {
     "icbhi-hybrid": {"task": "chronic"},
 }
 LIGHT, TRANSFER = {"model": "light-cnn"}, {"model": "transfer"}
-FOLDS, THIRD = {"folds": 3}, {"holdout": 1 / 3}
+SHORT = {"size": "64x224", "epochs": 3}
+# "light" is tested on three folds. The others are tested on its first, so it must run before them.
 MODELS = {
-    "light": LIGHT | FOLDS,
-    "light-third": LIGHT | THIRD,
-    "mixed": LIGHT | THIRD | {"params": {"mix": 0.4}},
-    "distilled": LIGHT | THIRD | {"params": {"teacher": "resnet18.a1_in1k"}},
-    "paper": LIGHT | THIRD | {"preset": "paper"},
-    "convnext": TRANSFER | THIRD,
-    "resnet18": TRANSFER | THIRD | {"params": {"backbone": "resnet18.a1_in1k"}},
-    "mobilenet": TRANSFER | THIRD | {"params": {"backbone": "mobilenetv2_100.ra_in1k"}},
+    "light": LIGHT | {"folds": 3},
+    "mixed": LIGHT | {"params": {"mix": 0.4}},
+    "distilled": LIGHT | {"params": {"teacher": "resnet18.a1_in1k"}},
+    "paper": LIGHT | {"preset": "paper"},
+    "convnext": TRANSFER,
+    "convnext-short": TRANSFER | {"params": SHORT},
+    "resnet18-short": TRANSFER | {"params": SHORT | {"backbone": "resnet18.a1_in1k"}},
+    "mobilenet-short": TRANSFER | {"params": SHORT | {"backbone": "mobilenetv2_100.ra_in1k"}},
 }
+
+
+def first_fold(folder):
+    """The index of the pictures, with the first fold of "light" as its test split."""
+    tested = read(folder / "light/predictions.csv").filter(fold=1)["id"].implode()
+    side = pl.when(pl.col("id").is_in(tested)).then(pl.lit("test")).otherwise(pl.lit("train"))
+    path = folder / "pictures/first-fold.csv"
+    read(folder / "pictures/index.csv").with_columns(split=side).write_csv(path)
+    return path
 
 
 def run(folder, name):
     kind, model = name.split("/")
     if not (pictures := folder / kind / "pictures").exists():
         source = data_folder() / "sound" / kind.partition("-")[0]
-        medclf.scalogram(source, output=pictures, **PICTURES[kind])
+        medclf.scalogram(source, output=pictures, jobs=1, **PICTURES[kind])
+    samples = pictures if model == "light" else first_fold(folder / kind)
     start = time.process_time()
-    medclf.evaluate(pictures, output=folder / name, jobs=1, **MODELS[model])
+    medclf.evaluate(samples, output=folder / name, jobs=1, **MODELS[model])
     print(f"{name}: {time.process_time() - start:.0f} s of CPU", flush=True)
 
 
@@ -53,13 +65,17 @@ def summary(folder):
         )
         for report in sorted(path.parent for path in folder.glob("*/*/metrics.json"))
     }
+    if "sprsound/light" in found:
+        found["sprsound/light, first fold"] = found["sprsound/light"].filter(fold=1)
     for name, rows in found.items():
         if name.startswith("sprsound"):
             metric, cells = "auc", event_cells(rows, data_folder() / "sound/sprsound")
         else:
             metric, whole = "balanced_accuracy", scores(rows)
-            cells = f"{whole.estimate(metric)} | {whole.estimate('icbhi_score')}"
-        print(f"{name} | {cells}")
+            cells = " | ".join(
+                str(whole.estimate(each)) for each in (metric, "accuracy", "icbhi_score")
+            )
+        print(f"{name} | {len(rows)} of {rows['patient'].n_unique()} | {cells}")
         if "-hybrid" in name and (conventional := name.replace("-hybrid", "")) in found:
             print(f"  hybrid less conventional: {paired(found[conventional], rows, metric)}")
 

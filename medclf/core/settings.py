@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, fields
+from functools import cache
 from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -70,7 +71,8 @@ class BaseSettings:
     """Subclasses declare fields with `option` and `derived`, and check them in `__post_init__`."""
 
     @classmethod
-    def options(cls) -> dict[str, Option]:
+    @cache
+    def options(cls) -> Mapping[str, Option]:
         """The declared fields, by name."""
         return {
             f.name: Option(f.name, f.type, make(), f.metadata[""])

@@ -22,9 +22,9 @@ def grey_tones(levels: Levels) -> np.ndarray:
     region has coarseness 1e6 and 0 for the rest.
     """
     layout, result = levels.layout, np.zeros((len(levels.tops), len(NAMES)))
-    sums, spare = np.empty((2, len(levels.picture)), np.uint32)
+    sums = np.empty(len(levels.picture), np.uint32)
     regions = levels.picture, layout.places, layout.starts, layout.strides, levels.tops
-    _measure(*regions, sums, spare, result)
+    _measure(*regions, sums, result)
     return result
 
 
@@ -68,24 +68,31 @@ def _measure(
     strides: np.ndarray,
     tops: np.ndarray,
     sums: np.ndarray,
-    spare: np.ndarray,
     result: np.ndarray,
 ) -> None:
-    for k in range(len(picture)):
-        sums[k] = picture[k] + (np.uint32(picture[k] > 0) << _COUNT_BIT)
-    reach = 0  # sums[k] is that of the block round voxel k + reach
-    for stride in strides:
-        reach += stride
-        second, third = sums[stride:], sums[2 * stride :]
-        for k in range(len(picture) - 2 * reach):
-            spare[k] = sums[k] + second[k] + third[k]
-        sums, spare = spare, sums
+    # First the sum of the 3x3 square that starts at each voxel; a volume's block is three of them.
+    row, plane = strides[-2], strides[0] if len(strides) == 3 else 0
+    top, middle, bottom = picture, picture[row:], picture[2 * row :]
+    for k in range(len(bottom) - 2):
+        total = count = np.uint16(0)
+        for at in range(k, k + 3):
+            total = np.uint16(total + top[at] + middle[at] + bottom[at])
+            count = np.uint16(count + (top[at] > 0) + (middle[at] > 0) + (bottom[at] > 0))
+        sums[k] = total | np.uint32(count) << _COUNT_BIT
+    corner, apart = np.uint64(row + 1), np.uint64(plane)
     for n in range(len(result)):
-        counts, differences = np.zeros(tops[n] + 1, np.int64), np.zeros(tops[n] + 1)
+        # Differences stay whole numbers until the end, kept apart by the voxels in the block.
+        counts, gaps = np.zeros(tops[n] + 1, np.int64), np.zeros((28, tops[n] + 1), np.int64)
         for place in places[starts[n] : starts[n + 1]]:
-            level, block = picture[place], np.int64(sums[place - np.uint64(reach)])
-            voxels, total = block >> _COUNT_BIT, block & ((1 << _COUNT_BIT) - 1)
-            if voxels > 1:
-                counts[level] += 1
-                differences[level] += abs(level * voxels - total) / (voxels - 1)
+            level, square = picture[place], place - corner
+            block = np.int64(sums[square])
+            if plane:
+                block += np.int64(sums[square - apart]) + np.int64(sums[square + apart])
+            voxels = block >> _COUNT_BIT
+            counts[level] += voxels > 1
+            gaps[np.uint64(voxels), level] += abs(level * voxels - (block & (1 << _COUNT_BIT) - 1))
+        differences = np.zeros(len(counts))
+        for voxels in range(2, 28 if plane else 10):
+            for column in range(len(counts)):
+                differences[column] += gaps[voxels, column] / (voxels - 1)
         _features(counts, differences, result[n])

@@ -61,25 +61,26 @@ def dependence(levels: Levels) -> np.ndarray:
 
 
 def edge_distances(layout: Layout) -> np.ndarray:
-    """For each voxel of the flat array, the steps along the axes that it takes to get outside."""
+    """For each voxel of a volume, the steps along the axes that it takes to get outside."""
     depths = np.zeros(layout.inside.size, np.uint16)
-    _sweep_distances(layout.places, layout.strides.astype(np.uint32), depths)
+    _sweep_distances(layout.places, layout.strides[0], layout.strides[1], depths)
     return depths
 
 
 @kernel
-def _sweep_distances(places: np.ndarray, strides: np.ndarray, depths: np.ndarray) -> None:
+def _sweep_distances(places: np.ndarray, plane: int, row: int, depths: np.ndarray) -> None:
+    """Forwards and then backwards. `last` spares reading the value that was just written."""
+    above, beside, one = np.uint64(plane), np.uint64(row), np.uint64(1)
+    last, before = np.uint16(0), np.uint64(0)
     for k in places:
-        nearest = np.uint16(65534)
-        for stride in strides:
-            nearest = min(nearest, depths[k - stride])
-        depths[k] = nearest + 1
+        last = min(depths[k - above], depths[k - beside], np.uint16(last * (k - one == before)))
+        last = depths[k] = np.uint16(last + 1)
+        before = np.uint64(k)
     for back in range(len(places)):
         k = places[np.uint64(len(places) - 1 - back)]
-        nearest = np.uint16(depths[k] - 1)
-        for stride in strides:
-            nearest = min(nearest, depths[k + stride])
-        depths[k] = nearest + 1
+        last = min(depths[k + above], depths[k + beside], np.uint16(last * (k + one == before)))
+        last = depths[k] = min(depths[k], np.uint16(last + 1))
+        before = np.uint64(k)
 
 
 @kernel(error_model="numpy")

@@ -10,6 +10,7 @@ from statistics import median
 import numpy as np
 import polars as pl
 
+from medclf.core.allocator import reuse_arrays
 from medclf.core.dataset import BASELINE, FINGERPRINT, RETEST, UNFIT
 from medclf.core.errors import InputError, abridge
 from medclf.core.events import note, warn
@@ -72,6 +73,7 @@ class Radiomics(Step[Settings, Images]):
 
     def apply(self, samples: Images, settings: Settings, run: Run) -> Samples:
         """The features, after the facts of each row."""
+        reuse_arrays()
         settings = replace(settings, perturb=settings.perturb and not run.predicting)
         work = each(partial(_measure_scan, seed=run.options.seed))
         title = f"Radiomics, seed {run.options.seed}" if settings.perturb else "Radiomics"
@@ -100,7 +102,7 @@ class Radiomics(Step[Settings, Images]):
             from medclf.texture.radiomics.overlay import overlay_page
 
             run.companions[OVERLAY].write_text(overlay_page(rows, pictures), "utf-8")
-        features = pl.from_numpy(values, schema=names, orient="row")
+        features = pl.Series(values).arr.to_struct(names).struct.unnest()
         return Samples(rows.hstack(features.fill_nan(None) if np.isnan(values).any() else features))
 
 

@@ -53,6 +53,7 @@ def test_the_hull_is_that_of_qhull_on_random_masks():
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.filterwarnings("ignore:Setting the shape:DeprecationWarning:skimage")
 def test_the_mesh_is_that_of_scikit_image(seed):
     mask = blob(np.random.default_rng(seed), (20, 24, 28), 3)
     found = features(np.zeros(mask.shape, np.int16), mask, SPACING, families="morph")
@@ -198,6 +199,8 @@ def test_a_level_of_ct_is_the_same_tissue_in_every_region():
         {"filters": "log:0"},
         {"filters": "db2:LL"},
         {"filters": "log", "families": "morph"},
+        {"bin_width": 5, "families": "morph,stat,ivh"},
+        {"ivh_bins": 5, "families": "ih"},
         {"families": "shape"},
         {"perturb": True, "second_mask": "masks"},
     ],

@@ -11,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 from medclf.io.nifti import nifti_bytes
 from medclf.io.recipes import read_recipe
 from medclf.texture.radiomics import demo
+from medclf.texture.radiomics.settings import Settings
 
 
 def write(path, voxels, spacing=(1, 1, 2)):
@@ -83,6 +84,20 @@ def test_the_defaults_follow_the_scans_and_are_frozen(medclf_cli, scan, frozen):
         write(f"masks/{name}.nii.gz", mask_of(CUBE), (1, 1, thickness))
     medclf_cli(*MEASURE)
     assert settings_of().items() >= (frozen | {"spacing": 1.3}).items()
+
+
+def test_the_methods_state_only_the_settings_that_applied(medclf_cli):
+    write("scans/a.nii.gz", ct())
+    write("masks/a.nii.gz", mask_of(CUBE))
+
+    def methods(*options):
+        medclf_cli(*MEASURE, "--filters", "log", *options)
+        return Settings.of(settings_of()).traits().methods
+
+    full, few = methods(), methods("--families", "morph,stat", "--spacing", "none")
+    for words in ("bin size of 25", "32 bins", "1,000 bins", "After resampling", "cut at 0.5"):
+        assert words in full and words not in few
+    assert "Contours" not in full and "marching cubes" in few
 
 
 def test_a_second_readers_masks_may_cover_only_some_scans(medclf_cli):

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import medclf
+from medclf.io.recipes import read_recipe
 from medclf.texture.radiomics.features import columns, completed, measure, volume_of
 from medclf.texture.radiomics.filters import responses
 from medclf.texture.radiomics.resampling import Volume, tight
@@ -199,3 +200,5 @@ def test_a_series_with_contours_gives_the_features_of_its_nifti_copy(data, tmp_p
         for scan, mask, name in forms
     )
     np.testing.assert_allclose(first, second, rtol=0.02)
+    recorded = (read_recipe(tmp_path / name).last.settings for *_, name in forms)
+    assert ["Contours" in Settings.of(r).traits().methods for r in recorded] == [True, False]

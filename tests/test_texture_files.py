@@ -1,6 +1,7 @@
 """Texture from files as people save them, through the `features` job."""
 
 import json
+import re
 
 import nibabel
 import numpy as np
@@ -113,8 +114,27 @@ def test_the_recipe_freezes_what_the_sets_use(tmp_path):
     assert json.loads((tmp_path / "features.csv.recipe.json").read_text())["settings"] == {
         "sets": ["classic", "ibsi"], "levels": 32, "window": [-600, 1500], "window_unit": "HU",
         "unit": "HU", "bins": None, "bin_width": 25, "resegment": None, "masked": False,
-        "roi_size": 40, "palette": False, "among_hu": True,
+        "roi_size": 40, "palette": False, "among_hu": True, "windowed": True,
     }  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "stated"),
+    [
+        ("a.png", {"levels": 32}, {"32 grey levels"}),
+        ("a.tif", {}, {"mapped to 8 bits", "width 1400", "256 grey levels"}),
+        ("a.tif", {"sets": "lung"}, set()),
+        ("a.png", {"sets": "lung"}, {"width 1400"}),
+        ("a.tif", {"sets": "ibsi", "resegment": "-900,0"}, {"bin size of 25 from -900"}),
+    ],
+)
+def test_the_methods_state_only_the_settings_that_applied(tmp_path, name, options, stated):
+    save(f"rois/{name}", GREY if name.endswith("png") else HU)
+    table(**options)
+    recipe = json.loads((tmp_path / "features.csv.recipe.json").read_text())
+    methods = Settings.of(recipe["settings"]).traits().methods
+    phrases = r"mapped to 8 bits|width 1400|\d+ grey levels|bin size of [^.]+|\d+ bins"
+    assert set(re.findall(phrases, methods)) == stated
 
 
 @pytest.mark.parametrize("options", [{"bins": 8}, {"sets": "lung", "levels": 32}])

@@ -35,7 +35,8 @@ _IN_HU = "unit=HU"  # in the description of a TIFF
 _ORIENTATION = 274  # the tag of EXIF and TIFF
 # The class of a DICOM file is among its first elements. These are the masks' classes.
 _SOP_CLASS = re.compile(rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.([\d.]+)")
-_MASK_CLASSES = (b"66.4", b"66.7", b"481.3")
+_STRUCTURE_SET = b"481.3"
+_MASK_CLASSES = (b"66.4", b"66.7", _STRUCTURE_SET)
 _SIGNATURES = {
     b"\x89PNG": "PNG",
     b"\xff\xd8\xff": "JPEG",
@@ -73,11 +74,20 @@ def is_dicom(path: Path) -> bool:
 
 def is_dicom_mask(path: Path) -> bool:
     """Whether the file is a DICOM segmentation or structure set."""
+    return _sop_class(path) in _MASK_CLASSES
+
+
+def is_structure_set(path: Path) -> bool:
+    """Whether the file is an RTSTRUCT, which holds contours and no voxels."""
+    return _sop_class(path) == _STRUCTURE_SET
+
+
+def _sop_class(path: Path) -> bytes | None:
     if path.name.lower().endswith((*_PICTURES, *FORMATS)) or not path.is_file():
-        return False
+        return None
     with reading(path, "image"), path.open("rb", buffering=0) as file:
         found = _SOP_CLASS.search(file.read(1024))
-    return bool(found and found[1] in _MASK_CLASSES)
+    return found[1] if found else None
 
 
 def read_grey(path: Path, told: Told = UNTOLD) -> Grey:

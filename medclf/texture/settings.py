@@ -43,6 +43,7 @@ class Settings(StepSettings):
     window_unit: Unit = derived("HU")  # the unit of the pixels that the window is for
     unit: Unit | None = derived(None)  # that `lung` and `ibsi` measure in; None takes any as it is
     among_hu: bool = derived(True, measures=False)  # whether a patch of plain tissue counts as HU
+    windowed: bool = derived(False, measures=False)  # whether any image went through the window
     masked: bool = derived(False)  # whether the regions came from masks
     palette: bool = derived(False)  # whether the pictures are levels under a colour map
     roi_size: int | None = derived(None, measures=False)  # the usual side of grey patches
@@ -55,5 +56,6 @@ class Settings(StepSettings):
 
     def traits(self) -> Traits:
         """Patches of grey pictures may have been cut from scans."""
-        methods = "Texture features were computed"
-        return Traits(methods=methods, window=self.window, patch_size=self.roi_size)
+        from medclf.texture.methods import methods
+
+        return Traits(methods=methods(self), window=self.window, patch_size=self.roi_size)

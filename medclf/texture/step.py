@@ -60,6 +60,7 @@ class Texture(Step[Settings, Images]):
             settings,
             window_unit="unknown" if is_foreign else "HU",
             among_hu=among_hu or "unknown" not in units,
+            windowed=bool(units - {"8-bit"}) and "classic" in settings.sets,
             masked=masked,
             palette=picture in SCALOGRAMS,
             roi_size=size if picture == "grey" and not masked else None,
@@ -70,6 +71,7 @@ class Texture(Step[Settings, Images]):
         unit: Unit = "8-bit" if "8-bit" in units else "unknown" if units == {"unknown"} else "HU"
         if unit == "8-bit" and len(units) > 1:
             note("Some images have only 8 bits, so all are measured after the window.")
+            settings = replace(settings, windowed=True)
         bins, bin_width = (
             discretisation(settings, unit) if "ibsi" in settings.sets else (None, None)
         )

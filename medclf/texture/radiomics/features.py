@@ -39,7 +39,7 @@ def completed(settings: Settings, unit: Unit, *, whole: bool) -> Settings:
     `whole` says whether the scans hold whole numbers.
     """
     is_ct, width, start = unit == "HU" and not settings.normalise, settings.bin_width, None
-    if is_ct and not settings.bins:
+    if is_ct and settings.has_levels and not settings.bins:
         width = width or CT_BIN_WIDTH
     if width:
         usual = settings.resegment[0] if settings.resegment else CT_BIN_START if is_ct else None
@@ -47,12 +47,13 @@ def completed(settings: Settings, unit: Unit, *, whole: bool) -> Settings:
     elif settings.bin_start is not None:
         raise UsageError("--bin-start is for bins of a fixed width; give --bin-width as well.")
     has_steps = settings.ivh_bin_width or is_ct or (whole and not settings.normalise)
+    needs_ivh_bins = "ivh" in settings.families and not has_steps
     return replace(
         settings,
-        bins=None if width else settings.bins or USUAL_BINS,
+        bins=settings.bins or (USUAL_BINS if settings.has_levels and not width else None),
         bin_width=width,
         bin_start=start,  # type: ignore[arg-type]
-        ivh_bins=settings.ivh_bins or (None if has_steps else USUAL_IVH_BINS),
+        ivh_bins=settings.ivh_bins or (USUAL_IVH_BINS if needs_ivh_bins else None),
     )
 
 
@@ -97,11 +98,9 @@ def columns(settings: Settings) -> tuple[str, ...]:
 @lru_cache(maxsize=8)
 def _for_responses(settings: Settings) -> Settings:
     """A response has no unit, so its own range is cut into a fixed number of bins."""
-    return Settings(
-        families=settings.response_families,
-        bins=settings.bins or USUAL_BINS,
-        ivh_bins=settings.ivh_bins or USUAL_IVH_BINS,
-    )
+    families = settings.response_families
+    plain = Settings(families=families, bins=settings.bins, ivh_bins=settings.ivh_bins)
+    return completed(plain, "unknown", whole=False)
 
 
 class _Region:

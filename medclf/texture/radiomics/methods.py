@@ -48,10 +48,11 @@ def _processing(settings: Settings) -> Iterator[str]:
         f"Radiomic features were computed in 3-D from {f'{kind} ' if kind else ''}scans in {unit}, "
         "as the Image Biomarker Standardisation Initiative (IBSI) defines them"
     )
-    yield (
-        "Masks were used as given, and contours were filled by the even-odd rule at voxel centres; "
-        "no noise reduction or correction of non-uniformity was applied"
-    )
+    if settings.region:
+        yield f"Only the regions named or numbered {', '.join(settings.region)} were measured"
+    if settings.contoured:
+        yield "Contours were filled by the even-odd rule at voxel centres"
+    yield "No noise reduction or correction of non-uniformity was applied"
     if settings.normalise:
         yield f"Each whole scan was scaled to mean 0 and standard deviation {settings.normalise:g}"
     if settings.spacing in (None, "none"):
@@ -60,11 +61,12 @@ def _processing(settings: Settings) -> Iterator[str]:
         method = "trilinear" if settings.interpolation == "linear" else "tricubic spline"
         rounded = "" if settings.in_hu and not settings.normalise else "not "
         yield (
-            f"Scans were resampled to isotropic voxels of {settings.spacing:g} mm by {method} "
-            "interpolation, with the grids aligned by their centres and edge voxels repeated, "
-            f"without an anti-aliasing filter, and values were {rounded}rounded to whole numbers"
+            f"Scans on any other grid were resampled to isotropic voxels of {settings.spacing:g} "
+            f"mm by {method} interpolation, with the grids aligned by their centres and edge "
+            f"voxels repeated, without an anti-aliasing filter, and values were {rounded}rounded "
+            "to whole numbers"
         )
-        yield "Masks were resampled trilinearly and cut at 0.5"
+        yield "Their masks were resampled trilinearly and cut at 0.5"
     kept = []
     if settings.resegment:
         kept.append("values from {:g} to {:g}".format(*settings.resegment))
@@ -83,7 +85,7 @@ def _levels(settings: Settings) -> Iterator[str]:
         start = settings.bin_start
         first = _STARTS[start] if isinstance(start, str) else f"{start:g}"
         yield f"Discretisation had a fixed bin size of {settings.bin_width:g} from {first}"
-    else:
+    elif settings.bins:
         yield f"Discretisation had a fixed number of {settings.bins} bins"
     if "ivh" in settings.families:
         scale = f"a bin size of {settings.ivh_bin_width:g}" if settings.ivh_bin_width else None
@@ -95,14 +97,16 @@ def _features(settings: Settings) -> Iterator[str]:
     yield f"The families were {', '.join(_FAMILIES[name] for name in settings.families)}"
     yield from (_PARAMETERS[name] for name in settings.families if name in _PARAMETERS)
     if settings.filters:
+        start = "Scans" if settings.spacing in (None, "none") else "After resampling, scans"
+        filters = "; ".join(_filters(settings))
+        yield f"{start} were filtered with {settings.border} borders: {filters}"
+        scales = [f"{settings.bins or USUAL_BINS} bins"] if settings.has_levels else []
+        if "ivh" in settings.families:
+            count = settings.ivh_bins or USUAL_IVH_BINS
+            scales.append(f"{count:,} bins for the intensity-volume histogram")
         yield (
-            f"After resampling, scans were filtered with {settings.border} borders: "
-            f"{'; '.join(_filters(settings))}"
-        )
-        yield (
-            "The families of intensity and texture were computed on each response, inside the "
-            f"intensity mask, with {settings.bins or USUAL_BINS} bins, and "
-            f"{settings.ivh_bins or USUAL_IVH_BINS:,} for an intensity-volume histogram"
+            "Each response was measured inside the intensity mask, by the same families of "
+            f"intensity and texture{f', with {" and ".join(scales)}' if scales else ''}"
         )
     if settings.second_reader:
         yield "Regions that a second reader had drawn were measured in the same way"

@@ -14,6 +14,7 @@ from medclf.texture.settings import check_levels
 
 USUAL_FAMILIES = ("morph", "stat", "ih", "ivh", "cm", "rlm", "szm", "dzm", "ngt", "ngl")
 FAMILIES = ("morph", "moran", "loc", *USUAL_FAMILIES[1:])
+LEVEL_FAMILIES = frozenset(("ih", "cm", "rlm", "szm", "dzm", "ngt", "ngl"))
 BORDERS = {"mirror": "symmetric", "nearest": "edge", "zero": "constant", "periodic": "wrap"}
 USUAL_BINS = 32
 USUAL_IVH_BINS = 1000
@@ -83,6 +84,7 @@ class Settings(StepSettings):
     overlay: bool = option(False, "Draw each region on its scan, in a page.", recorded=False)
     in_hu: bool = derived(False)  # whether the study's scans are in Hounsfield units
     modality: str | None = derived(None, measures=False)
+    contoured: bool = derived(False, measures=False)  # whether masks were filled from contours
     second_reader: bool = derived(False, measures=False)
 
     def __post_init__(self) -> None:
@@ -112,6 +114,12 @@ class Settings(StepSettings):
             "--border is for filters; give --filters as well.": (
                 self.border != "mirror" and not self.filters
             ),
+            "--bins, --bin-width and --bin-start need ih or a texture family among --families.": (
+                not self.has_levels and (self.bins or self.bin_width or self.bin_start is not None)
+            ),
+            "--ivh-bins and --ivh-bin-width need ivh among --families.": (
+                "ivh" not in self.families and (self.ivh_bins or self.ivh_bin_width)
+            ),
             "--filters need a family of intensity or texture among --families.": (
                 self.filters and not self.response_families
             ),
@@ -119,6 +127,11 @@ class Settings(StepSettings):
         for message, clash in clashes.items():
             if clash:
                 raise UsageError(message)
+
+    @property
+    def has_levels(self) -> bool:
+        """Whether any of the families is measured on grey levels."""
+        return not LEVEL_FAMILIES.isdisjoint(self.families)
 
     @property
     def response_families(self) -> tuple[str, ...]:

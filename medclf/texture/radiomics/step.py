@@ -21,6 +21,7 @@ from medclf.io.batch import Facts, Result, Task, each, run_batch
 from medclf.io.cells import Source
 from medclf.io.collections import is_table
 from medclf.io.image_sets import Images, open_images
+from medclf.io.images import is_structure_set
 from medclf.io.masks import Region
 from medclf.io.scan_tasks import place_of, read_masked, read_task, read_task_regions, task_grid
 from medclf.io.scans import Scan
@@ -61,13 +62,15 @@ class Radiomics(Step[Settings, Images]):
             spacing=settings.spacing or _usual_spacing(samples.tasks),
             in_hu=unit == "HU",
             modality=modality,
+            contoured=any(map(_has_contours, _spaced(samples.tasks, SAMPLED_HEADERS))),
             second_reader=settings.second_mask is not None,
         )
         side, width = settings.spacing, settings.bin_width
+        levels = f"bins {width:g} wide" if width else f"{settings.bins} bins"
         note(
             f"The scans are {'' if settings.in_hu else 'not '}in Hounsfield units. They are "
-            f"{'not resampled' if side == 'none' else f'resampled to {side:g} mm'}, and cut into "
-            f"{f'bins {width:g} wide' if width else f'{settings.bins} bins'}."
+            f"{'not resampled' if side == 'none' else f'resampled to {side:g} mm'}"
+            f"{f', and cut into {levels}' * settings.has_levels}."
         )
         return settings
 
@@ -156,6 +159,12 @@ def _usual_scan(tasks: Sequence[Task]) -> tuple[Scan | None, bool]:
             if scan.unit == "HU" or voxels >= SAMPLED_VOXELS:
                 break
     return scan, whole
+
+
+def _has_contours(task: Task) -> bool:
+    with suppress(InputError):
+        return is_structure_set(task.files[-1])
+    return False
 
 
 def _usual_spacing(tasks: Sequence[Task]) -> float:

@@ -26,7 +26,7 @@ from medclf.deep.saliency import saliency
 from medclf.io.pictures import picture_kind
 
 Size = tuple[int, int]
-PHOTO_SIDE = 192  # for `transfer`; a pass at 224 costs over a third more
+PHOTO_SIDE = 160  # for `transfer`; a pass at 224 costs twice as much
 
 # What no study did, and so what every `paper` preset turns off.
 UNADORNED = {"schedule": "fixed", "smoothing": 0.0, "clip": 0.0, "l2": 0.0, "views": 1}
@@ -234,7 +234,7 @@ class Transfer(ImageClassifier):
         | {"backbone": "alexnet", "size": 227, "start_size": 1.0, "augment": "rotate+reflect"}
         | {"frozen": 0.0, "depth_pace": 1.0, "head_pace": 1.0, "sampling": "over"}
         | {"optimiser": "sgd", "batch": 128, "epochs": 25, "rate": 1e-3, "step": 5, "l2": 0.01},
-        "quick": {"size": 128, "effort": 0.5},
+        "quick": {"size": 128, "effort": 0.5, "frozen": 0.7},
         "frozen": {"frozen": 1.0, "rate": 1e-3, "start_size": 1.0},
         "scratch": {"pretrained": False, "rate": 1e-3},
     }

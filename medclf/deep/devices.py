@@ -32,7 +32,9 @@ def placed(network: nn.Module, device: torch.device) -> nn.Module:
     """The network on the device, with the layout and the kernels that are quickest there."""
     if device.type == "cpu":
         speed_up_depthwise(network)
-        speed_up_pointwise(network)
+        cpu = torch.cpu.get_capabilities()
+        if cpu.get("avx512_f") and "AMD" in cpu.get("cpu_name", ""):
+            speed_up_pointwise(network)
     return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 

@@ -3,6 +3,7 @@
 torch multiplies float32 matrices with MKL, which leaves AVX-512 unused on AMD processors, and
 convolves with oneDNN, which uses it on any. A dense layer over (n, height, width, channels) is a
 1x1 convolution, and as such runs up to twice as fast. Such layers are most of a ConvNeXt.
+Without AVX-512 it is MKL that is faster, by up to a half.
 """
 
 from functools import partial

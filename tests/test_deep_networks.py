@@ -3,11 +3,13 @@ import json
 from contextlib import contextmanager
 
 import numpy as np
+import polars as pl
 import pytest
 from PIL import Image
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
+import medclf
 from medclf.core import events
 from medclf.core.errors import InputError, MedclfError, UsageError
 from medclf.core.options import Options
@@ -102,6 +104,16 @@ def test_describe_counts_parameters_and_multiply_adds(table):
     text = Dfnn(hidden="5x4", epochs=1).fit(table, Y).describe()
     assert f"Parameters: {7 * 5 + 6 * 4 + 5 * 2}," in text
     assert f"Multiply-adds: {6 * 5 + 5 * 4 + 4 * 2} " in text
+
+
+def test_the_methods_give_the_settings_as_they_were_resolved(files, tmp_path):
+    listing = tmp_path / "pictures.csv"
+    pl.DataFrame({"path": files[:24], "label": Y[:24]}).write_csv(listing)
+    params = {"size": 16, "depth": 1, "width": 2, "kind": "photo"}
+    medclf.evaluate(listing, model="cnn", params=params, folds=2, output=tmp_path / "out", jobs=1)
+    page = (tmp_path / "out" / "report.html").read_text("utf-8")
+    for words in ("in photos", "lit field and resampled to 16x16", "rotate 180", "for 60 epoch"):
+        assert words in page
 
 
 def test_the_seed_decides_and_the_callers_random_state_is_left_alone(files):

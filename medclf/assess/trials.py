@@ -68,6 +68,7 @@ class Fit:
     history: dict[str, list[float]]
     pipeline: Pipeline | None = None
     description: str = ""
+    methods: str = ""  # what the model says of settings that it chose itself
     seconds: float | None = None
     warnings: list[str] = field(default_factory=list)
     companions: Fit | None = None  # the same for the fold's companions
@@ -109,6 +110,7 @@ def apply(pipeline: Pipeline, plan: Plan, test: Dataset, *, describe: bool = Tru
         },
         importances={} if weights is None else dict(zip(names, weights.tolist(), strict=True)),
         history=getattr(model, "history_", None) or {},
+        methods=model.methods() if hasattr(model, "methods") else "",
         pipeline=pipeline if test.columns else None,
         description=pipeline.describe_model() if describe else "",
     )

@@ -138,11 +138,29 @@ class ImageClassifier(Network):
 
     def describe(self) -> str:
         """The input, then size, cost and training."""
-        changes = ", ".join(f"{name} {amount:g}" for name, amount in self.augment_.items())
         return (
             f"Input: {self.kind_}, {self.size_[0]}x{self.size_[1]} pixels\n"
-            f"Augmentation: {changes or 'none'}\n{super().describe()}"
+            f"Augmentation: {self._changes}\n{super().describe()}"
         )
+
+    def methods(self) -> str:
+        """How pictures were prepared and varied, for a report."""
+        framing = "stretched to"
+        if self.decoder.crop:
+            framing = "cropped to the middle of its lit field and resampled to"
+        light = ""
+        if self.constancy and self.kind_ == "photo":
+            light = ", and the colour of the light was removed by shades of grey"
+        views = self._samples(self.probe(), torch.device("cpu")).view_count
+        return (
+            f"Each picture was {framing} {self.size_[0]}x{self.size_[1]} pixels{light}. "
+            f"The augmentation in training was {self._changes}"
+            + (f". A prediction was the mean over {views} fixed variants" if views > 1 else "")
+        )
+
+    @property
+    def _changes(self) -> str:
+        return ", ".join(f"{name} {amount:g}" for name, amount in self.augment_.items()) or "none"
 
     def _usual_size(self, paths: Sequence[str]) -> Size:
         raise NotImplementedError

@@ -1,7 +1,7 @@
 """The methods text of a report, written from the recipes and the run."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -86,7 +86,16 @@ def _model(result: Result, has_gaps: bool) -> str:
     plan, pipeline = result.candidate.plan, result.fits[0].pipeline
     text = f"Model {plan.model}: {plan.entry.summary}{_settings(_parameters(plan))}."
     prepared = _preparation(pipeline and pipeline.estimator, has_gaps)
+    if own := result.fits[0].methods:
+        text += f" {own}."
+    if epochs := [len(fit.history["loss"]) for fit in result.fits if "loss" in fit.history]:
+        text += f" Training ran for {_span(epochs, ',')} epoch(s)."
     return f"{text} For it, {listed(prepared)}." if prepared else text
+
+
+def _span(values: Sequence[float], form: str) -> str:
+    """From the least to the largest, or one value if they read the same."""
+    return " to ".join(dict.fromkeys(f"{edge(values):{form}}" for edge in (min, max)))
 
 
 def _reducers(result: Result, has_gaps: bool) -> str:
@@ -98,8 +107,7 @@ def _reducers(result: Result, has_gaps: bool) -> str:
         prepared = _preparation(fitted, has_gaps)
         parts.append(REDUCERS[reduction.method].summary + (f", {rule}" if rule else ""))
         parts[-1] += f" ({listed(prepared)})" if prepared else ""
-    counts = [fit.dimensions or 0 for fit in result.fits]
-    left = " to ".join(dict.fromkeys(f"{edge(counts):,}" for edge in (min, max)))
+    left = _span([fit.dimensions or 0 for fit in result.fits], ",")
     return f"Reduction {plan.reduce}: {', and then '.join(parts)}; it left {left} column(s)."
 
 
@@ -127,7 +135,7 @@ def _models(study: Study) -> Iterator[str]:
     thresholds = [fit.threshold for fit in study.best.fits if fit.threshold is not None]
     if thresholds:
         aim = f" to reach a sensitivity of {plan.sensitivity:g}" if plan.sensitivity else ""
-        span = " to ".join(dict.fromkeys(f"{edge(thresholds):.3g}" for edge in (min, max)))
+        span = _span(thresholds, ".3g")
         ill = class_names(study).get(study.data.positive or "", "any disease")
         how = "was fixed beforehand" if plan.threshold else f"was set on training samples{aim}"
         yield f"The threshold for {ill} ({span}) {how}."

@@ -48,7 +48,7 @@ def cross_validated(sound, folder, name, folds):
 
 
 def sprsound(sound, folder):
-    events = cross_validated(sound, folder, "sprsound", 10)
+    events = cross_validated(sound, folder, "sprsound", 5)
     print(f"Events | {event_cells(events, sound / 'sprsound')}")
     shorter = -pl.col("meta_duration").rank() / len(events)
     by_duration = events.with_columns(p_abnormal=1 + shorter, p_normal=-shorter)

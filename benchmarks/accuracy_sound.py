@@ -62,16 +62,19 @@ def icbhi(sound, folder):
 
 def unannotated(sound, folder):
     """Train on each half of the children, and give `predict` the other half's sound files alone."""
-    table, source = read(features(sound, folder, "sprsound")), sound / "sprsound"
+    source = sound / "sprsound"
     second, rows = second_half(source), []
     for fold in (False, True):
-        new, model = folder / f"new{fold:d}", folder / f"model{fold:d}.medclf"
+        known, new = folder / f"known{fold:d}", folder / f"new{fold:d}"
+        known.mkdir(exist_ok=True)
         new.mkdir(exist_ok=True)
-        for path in (source / "wav").iterdir():
-            if (path.name.partition("_")[0] in second) == fold:
+        for path in (*(source / "wav").iterdir(), *(source / "json").iterdir()):
+            if (path.name.partition("_")[0] in second) != fold:
+                shutil.copyfile(path, known / path.name)
+            elif path.suffix != ".json":
                 shutil.copyfile(path, new / path.name)
-        known = table.filter(pl.col("patient").is_in(second) != fold).drop("path")
-        medclf.train(known, model="boosting", output=model)
+        model = known.with_suffix(".medclf")
+        medclf.train(features(folder, folder, known.name), model="boosting", output=model)
         medclf.predict(model, new, output=new.with_suffix(".csv"), explain=True)
         for row in read(folder / f"{new.name}_by_recording.csv").to_dicts():
             marks = read_annotations(source / "json" / f"{row['recording']}.json")

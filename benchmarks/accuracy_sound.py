@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 import soundfile
 from harness import data_folder
-from sound_scores import event_cells, marked_events, read, result, scores, second_half, shown
+from sound_scores import auc_cells, event_cells, marked_events, read, scores, second_half
 
 import medclf
 from medclf.sound.annotations import read_annotations
@@ -24,7 +24,8 @@ from medclf.sound.excerpts import signal_of
 from medclf.sound.sifting import emd
 from medclf.sound.transform import decibels, frequencies, picture
 
-OF_RECORDINGS = ("auc", "sensitivity", "specificity", "icbhi_score", "sprsound_score")
+METRICS = ("auc", "sensitivity", "specificity", "icbhi_score", "sprsound_score")
+MODELS = {"boosting": {}, "logistic": {"C": 0.03}}  # chosen on the first half of the children
 
 
 def features(sound, folder, name):
@@ -34,30 +35,36 @@ def features(sound, folder, name):
     return table
 
 
-def cross_validated(sound, folder, name, folds):
-    """The predictions for marked events. Prints the scores for recordings."""
-    table, report = features(sound, folder, name), folder / name
+def score_cells(rows):
+    found = scores(rows)
+    return " | ".join(str(found.estimate(metric)) for metric in METRICS)
+
+
+def cross_validated(sound, folder, name, model):
+    """The predictions for marked events, and for recordings."""
+    table, report = features(sound, folder, name), folder / f"{name}-{model}"
     if not report.exists():
-        medclf.evaluate(table, model="boosting", folds=folds, output=report)
-    level = result(report)["levels"]["recording"]
-    print(
-        f"{name}, recordings: {level['cautions']} cautions, {level['no_verdict']} without a verdict"
-    )
-    print(*(f"  {metric} {shown(level['metrics'][metric])}" for metric in OF_RECORDINGS), sep="\n")
-    return marked_events(report, table)
+        medclf.evaluate(table, model=model, params=MODELS[model], folds=5, output=report, jobs=1)
+    return marked_events(report, table), read(report / "predictions_by_recording.csv")
 
 
 def sprsound(sound, folder):
-    events = cross_validated(sound, folder, "sprsound", 5)
-    print(f"Events | {event_cells(events, sound / 'sprsound')}")
+    source = sound / "sprsound"
+    for model in MODELS:
+        events, recordings = cross_validated(sound, folder, "sprsound", model)
+        second = recordings.filter(pl.col("patient").is_in(second_half(source)))
+        print(f"{model}, events | {event_cells(events, source)}")
+        print(f"{model}, {len(recordings)} recordings | {score_cells(recordings)}")
+        print(f"{model}, {len(second)} of the second half | {score_cells(second)}")
     shorter = -pl.col("meta_duration").rank() / len(events)
     by_duration = events.with_columns(p_abnormal=1 + shorter, p_normal=-shorter)
-    print(f"Duration alone | {event_cells(by_duration, sound / 'sprsound')}")
+    print(f"Duration alone | {auc_cells(by_duration, source)}")
 
 
 def icbhi(sound, folder):
-    found = scores(cross_validated(sound, folder, "icbhi", 5))
-    print("Cycles:", *(f"{metric} {found.estimate(metric)};" for metric in OF_RECORDINGS))
+    events, recordings = cross_validated(sound, folder, "icbhi", "logistic")
+    print(f"{len(events)} cycles | {score_cells(events)}")
+    print(f"{len(recordings)} recordings | {score_cells(recordings)}")
 
 
 def unannotated(sound, folder):
@@ -74,7 +81,8 @@ def unannotated(sound, folder):
             elif path.suffix != ".json":
                 shutil.copyfile(path, new / path.name)
         model = known.with_suffix(".medclf")
-        medclf.train(features(folder, folder, known.name), model="boosting", output=model)
+        table = features(folder, folder, known.name)
+        medclf.train(table, model="logistic", params=MODELS["logistic"], output=model)
         medclf.predict(model, new, output=new.with_suffix(".csv"), explain=True)
         for row in read(folder / f"{new.name}_by_recording.csv").to_dicts():
             marks = read_annotations(source / "json" / f"{row['recording']}.json")
@@ -92,9 +100,7 @@ def unannotated(sound, folder):
         pl.col("own").replace_strict({"Normal": "normal"}, default="abnormal"),
     )
     good = rows.filter(~poor).with_columns(label=label)
-    print(
-        "Recordings:", *(f"{metric} {scores(good).estimate(metric)};" for metric in OF_RECORDINGS)
-    )
+    print(f"{len(good)} recordings | {score_cells(good)}")
     for name, part in (("all", good), ("abnormal", good.filter(label="abnormal"))):
         right, found, heard, marked = part["right", "found", "heard", "marked"].sum().row(0)
         print(f"Stretches in {name} recordings: precision {right}/{found}, recall {heard}/{marked}")

@@ -1,7 +1,5 @@
 """What the benchmarks of lung sounds read from a report's predictions."""
 
-import json
-
 import numpy as np
 import polars as pl
 
@@ -14,14 +12,6 @@ from medclf.sound.scores import SCORES
 
 def read(path):
     return pl.read_csv(path, schema_overrides={"patient": pl.String}, infer_schema_length=None)
-
-
-def result(report):
-    return json.loads((report / "metrics.json").read_text())["results"][0]
-
-
-def shown(estimate):
-    return "{value:.3f} ({low:.3f} to {high:.3f})".format(**estimate)
 
 
 def marked_events(report, table):
@@ -52,16 +42,21 @@ def second_half(sprsound):
     return sorted({path.name.partition("_")[0] for path in (sprsound / "wav").iterdir()})[1::2]
 
 
-def event_cells(rows, sprsound):
+def auc_cells(rows, sprsound):
     """AUC for all events, for the second half of the children, and within thirds of duration."""
     third = np.digitize(
         rows["meta_duration"], np.percentile(rows["meta_duration"], [100 / 3, 200 / 3])
     )
     parts = [rows.filter(pl.col("patient").is_in(second_half(sprsound)))]
     parts += [rows.filter(third == number) for number in range(3)]
+    of_parts = (f"{scores(part).value('auc'):.3f}" for part in parts)
+    return " | ".join([str(scores(rows).estimate("auc")), *of_parts])
+
+
+def event_cells(rows, sprsound):
+    """Those AUCs, and the field's scores."""
     whole = scores(rows)
-    cells = [str(whole.estimate("auc")), *(f"{scores(part).value('auc'):.3f}" for part in parts)]
-    return " | ".join([*cells, *(f"{whole.value(name):.3f}" for name in SCORES)])
+    return " | ".join([auc_cells(rows, sprsound), *(f"{whole.value(name):.3f}" for name in SCORES)])
 
 
 def paired(first, second, metric):

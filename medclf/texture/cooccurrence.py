@@ -34,7 +34,8 @@ def cooccurrence(levels: Levels, *, with_mcc: bool = False) -> np.ndarray:
     layout, result = levels.layout, np.zeros((len(levels.tops), len(NAMES)))
     size = int(levels.tops.max()) + 1
     capacity = min(len(layout.places), size * size) + 1
-    cells = (*np.zeros((2, capacity), np.uint16), np.zeros(capacity, np.int64))
+    lows, highs = np.zeros((2, capacity), np.uint16)
+    cells = lows, highs, np.zeros(capacity, np.int64)
     matrix = np.zeros((size, size), np.int32)
     regions = levels.picture, layout.places, layout.starts, layout.steps, levels.tops
     _measure(*regions, matrix, *cells, with_mcc or None, result)

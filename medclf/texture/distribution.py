@@ -26,7 +26,9 @@ def distribution(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     linearly. Skewness and kurtosis are 0 for a constant, as is a ratio whose divisor is 0.
     """
     result = np.zeros((len(counts), len(NAMES)))
-    _describe(np.require(values, np.float64, "CW"), np.require(counts, np.int64, "CW"), result)
+    _describe(
+        np.require(values, np.float64, ("C", "W")), np.require(counts, np.int64, ("C", "W")), result
+    )
     return result
 
 

@@ -92,7 +92,7 @@ def _measure(
             counts[level] += voxels > 1
             gaps[np.uint64(voxels), level] += abs(level * voxels - (block & (1 << _COUNT_BIT) - 1))
         differences = np.zeros(len(counts))
-        for voxels in range(2, 28 if plane else 10):
+        for size in range(2, 28 if plane else 10):
             for column in range(len(counts)):
-                differences[column] += gaps[voxels, column] / (voxels - 1)
+                differences[column] += gaps[size, column] / (size - 1)
         _features(counts, differences, result[n])

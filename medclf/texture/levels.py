@@ -39,7 +39,7 @@ class Layout(NamedTuple):
         if (side := max(masks.shape[1:])) > MAX_SIDE:
             raise InputError(f"its region is {side:,} pixels long; the limit is {MAX_SIDE:,}.")
         inside = np.zeros((len(masks), *(side + 2 for side in masks.shape[1:])), bool)
-        inside[(..., *[slice(1, -1)] * (masks.ndim - 1))] = masks
+        inside[slice(None), *[slice(1, -1)] * (masks.ndim - 1)] = masks
         places, shape = np.flatnonzero(inside), inside.shape
         starts = places.searchsorted(np.arange(0, inside.size + 1, inside[0].size))
         strides = np.array([math.prod(shape[axis + 1 :]) for axis in range(1, len(shape))])
@@ -48,13 +48,13 @@ class Layout(NamedTuple):
 
 
 class Binning(NamedTuple):
-    """For each of n regions, value v has level `floor((v - start) * count / span) + 1`.
+    """For each of n regions, value v has level `floor((v - start) * bins / span) + 1`.
 
     A value beyond the levels from 1 to `tops` gets the nearest of them.
     """
 
     start: np.ndarray
-    count: float
+    bins: float
     span: np.ndarray
     tops: np.ndarray
 

@@ -98,7 +98,7 @@ def _add_features(matrix: np.ndarray, sizes: np.ndarray, voxels: int, out: np.nd
     for row in range(len(matrix)):
         of_size, low, high, squares = 0, 0.0, 0.0, 0.0
         for level in range(1, len(by_level)):
-            count = np.int64(matrix[row, level])
+            count = int(np.int64(matrix[row, level]))
             if count > 0:
                 of_size += count
                 low += count / (level * level)
@@ -154,7 +154,7 @@ def _run_lengths(picture: np.ndarray, places: np.ndarray, step: int, lengths: np
         out[k] = np.uint16(0xFFFF) if (here[k] == before[k]) & (here[k] > 0) else np.uint16(0)
     stretch = step if step < 16 else step // 16 * 16
     for start in range(first, stop, stretch):
-        for at in range(np.uint64(start), np.uint64(min(start + stretch, stop))):
+        for at in range(np.uint64(start), np.uint64(min(start + stretch, int(stop)))):
             lengths[at] = np.uint16((lengths[at] & lengths[at - np.uint64(step)]) + 1)
     for k in range(len(here)):
         longest = max(longest, out[k])

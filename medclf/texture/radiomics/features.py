@@ -52,7 +52,7 @@ def completed(settings: Settings, unit: Unit, *, whole: bool) -> Settings:
         settings,
         bins=settings.bins or (USUAL_BINS if settings.has_levels and not width else None),
         bin_width=width,
-        bin_start=start,  # type: ignore[arg-type]
+        bin_start=start,
         ivh_bins=settings.ivh_bins or (USUAL_IVH_BINS if needs_ivh_bins else None),
     )
 

@@ -107,5 +107,5 @@ def _wavelet(wavelet: Wavelet) -> list[Term]:
         taps[letter] = (chain + chain[::-1]) / 2 if wavelet.rotated else chain
     # Two axes always have the same letter, so over the rotations the odd parts of the taps cancel.
     band = wavelet.band[::-1]
-    turns = sorted({band[k:] + band[:k] for k in range(3)}) if wavelet.rotated else [band]
+    turns = sorted({tuple(band[k:] + band[:k]) for k in range(3 if wavelet.rotated else 1)})
     return [(tuple(taps[z]), tuple(taps[y]), tuple(taps[x] / len(turns))) for z, y, x in turns]

@@ -120,7 +120,7 @@ def _wrap(points: np.ndarray, count: int, corners: np.ndarray, planes: np.ndarra
         z, y, x = points[0, new], points[1, new], points[2, new]
         found = 0
         for start in range(0, faces, 32):  # few blocks hold such a face, and a block is one test
-            seen, stop = 0, min(start + 32, faces)
+            seen, stop = 0, min(start + 32, int(faces))
             for face in range(np.uint64(start), np.uint64(stop)):
                 height = planes[0, face] * z + planes[1, face] * y + planes[2, face] * x
                 seen += height > planes[3, face]
@@ -146,7 +146,7 @@ def _wrap(points: np.ndarray, count: int, corners: np.ndarray, planes: np.ndarra
                     rim += 1
                 edges[twin, 0], edges[twin, 1] = a, b
         for k in range(rim):
-            place = seeing[k] if k < found else faces + k - found
+            place = int(seeing[k] if k < found else faces + k - found)
             _set_face(points, edges[k, 0], edges[k, 1], new, place, corners, planes)
         faces += max(rim - found, 0)
         for k in range(found - 1, rim - 1, -1):  # the last face fills each place that is left over

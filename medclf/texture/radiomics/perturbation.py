@@ -27,7 +27,7 @@ def redrawn(
     depth = ndimage.distance_transform_edt(inside, spacing) / pixel
     depth -= ndimage.distance_transform_edt(~inside, spacing) / pixel
     depth -= np.sign(depth) / 2  # the edge lies between two voxels
-    random = np.random.default_rng([seed, np.count_nonzero(mask), *mask.shape])
+    random = np.random.default_rng([seed, int(mask.sum()), *mask.shape])
     noise = random.standard_normal(inside.shape, np.float32)
     field = ndimage.gaussian_filter(noise, [SMOOTHNESS / step for step in spacing], mode="wrap")
     moved = depth + (field / np.sqrt(np.mean(field**2))).clip(-_REACH, _REACH) > 0

@@ -149,7 +149,7 @@ def _blended(
     """Resample one axis of a block that covers `span` of the stored grid."""
     shape = (*block.shape[:axis], len(index), *block.shape[axis + 1 :])
     result, before = np.zeros(shape, np.float32), math.prod(shape[:axis])
-    source = np.require(block, np.float32, "CW").reshape(before, block.shape[axis], -1)
+    source = np.require(block, np.float32, ("C", "W")).reshape(before, block.shape[axis], -1)
     rows = np.maximum(np.minimum(index, span.stop - 1) - span.start, 0).astype(np.uint32)
     _blend(source, rows, weights.astype(np.float32), result.reshape(before, len(index), -1))
     return result

@@ -86,6 +86,7 @@ class Radiomics(Step[Settings, Images]):
             skipped += [row["skipped"] for row in result.rows if "skipped" in row]
             owners += [index] * len(measured)
             facts += [row | {"meta_digest": run.digest(index)} for row in measured]
+            assert result.values is not None
             parts.append(result.values)
             pictures += result.files
         if skipped:
@@ -99,7 +100,7 @@ class Radiomics(Step[Settings, Images]):
                 f"({abridge(odd['id'], 3)}): {odd[UNFIT][0]}. Measure each kind of scan on its own."
             )
         names = list(columns(settings))
-        values = np.concatenate(parts)  # type: ignore[arg-type]
+        values = np.concatenate(parts)
         names += [RETEST + name for name in names] if values.shape[1] > len(names) else []
         if settings.overlay:
             from medclf.texture.radiomics.overlay import overlay_page

@@ -67,7 +67,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A command makes many objects that live to its end; searching them for cycles is wasted.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     allow_tuning()
     try:
         app = build_app(named or COMMANDS, flags=bool(named) or "_MEDCLF_COMPLETE" in os.environ)
@@ -81,6 +81,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         remedy = " Make room and run the command again." if full else ""
         place = f"{error.filename}: " if error.filename else ""
         _fail(f"{place}{error.strerror or error}.{remedy}", 1)
+
+
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # torch may load it, and it lists all that is left as leaks
+        gc.freeze()
 
 
 def _fail(message: str, code: int) -> None:

@@ -23,7 +23,7 @@ from medclf.core import allocator
 from medclf.core.folds import holdout
 
 FLOAT32 = {"precision": "float32"}
-SWEEPS = ["rate=0.00002,0.0002,0.002", "l2=0,0.05,5", "augment=none,rotate+reflect,shear,auto"]
+SWEEPS = ["rate=0.00002,0.0002,0.002", "l2=0,50", "augment=none,rotate+reflect,shear"]
 
 
 def photo_sets():
@@ -123,7 +123,10 @@ def sweeps(folder, shared):
         output=folder / "sweeps",
         **shared,
     )
-    print(report)
+    print("| Setting | AUC | Accuracy | Sensitivity | Fall-out |")
+    for result in report.reports[0].study.results:
+        scores = map(result.scores.value, ("auc", "accuracy", "sensitivity", "fall_out"))
+        print(f"| `{result.candidate.setting}` |", *(f"{score:.3f} |" for score in scores))
 
 
 PARTS = {"cameras": cameras, "sweeps": sweeps} | {

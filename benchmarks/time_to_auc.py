@@ -5,7 +5,8 @@ MEDCLF_DATA=... python benchmarks/time_to_auc.py quick plain [--seed N] [--weigh
 Both start from the same ConvNeXt-T, learn all diagnoses from the same photos, and have the same
 threads and precision. The plain loop trains every layer at 224x224 with AdamW at 0.0001. It is
 scored four times an epoch, off the clock, and stops when it first reaches the aim. `quick` and
-`default` run to their end and are scored once. On a CPU the plain side takes about an hour.
+`default` run to their end and are scored once. On one core an epoch of the plain loop takes
+over half an hour.
 """
 
 import argparse

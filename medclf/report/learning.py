@@ -12,7 +12,15 @@ History = Mapping[str, Sequence[float]]
 
 
 def learning_charts(runs: Mapping[str, Sequence[History]]) -> dict[str, Markup]:
-    """Charts of `loss` and `accuracy` by epoch: for each name, the mean and range of its runs."""
+    """Charts of `loss` and `accuracy` by epoch: for each name, the mean and range of its runs.
+
+    Where there are too few colours for both sides, the curves are those of validation alone.
+
+    >>> runs = {name: [{"loss": [2, 1], "validation_loss": [3, 2]}] for name in "abcde"}
+    >>> chart = learning_charts(runs)["loss"]
+    >>> "e, validation" in chart, "a, training" in chart
+    (True, False)
+    """
     charts = {}
     for measure in ("loss", "accuracy"):
         lines = [
@@ -21,6 +29,8 @@ def learning_charts(runs: Mapping[str, Sequence[History]]) -> dict[str, Markup]:
             for side, key in (("training", measure), ("validation", f"validation_{measure}"))
             if (values := [history[key] for history in histories if len(history.get(key, ()))])
         ]
+        if len(lines) > len(PALETTE):
+            lines = [line for line in lines if line.name.endswith("validation")] or lines
         if lines:
             title, y_label = f"Learning curve: {measure}", measure.title()
             shown = lines[: len(PALETTE)]

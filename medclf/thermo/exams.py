@@ -142,6 +142,7 @@ def _refuse_other_units(
                     f"{unit} ({X[fits][0]:g}). Convert them to degrees Celsius."
                 )
     if np.isnan(sensors.possible(X)).all():
+        remedy = "Check the unit" if known.any() else "Fill in its empty cells"
         raise InputError(
-            f"{table.name} holds no temperature from {low:g} to {high:g} °C. Check the unit."
+            f"{table.name} holds no temperature from {low:g} to {high:g} °C. {remedy}."
         )

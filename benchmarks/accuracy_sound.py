@@ -68,32 +68,30 @@ def icbhi(sound, folder):
 
 
 def unannotated(sound, folder):
-    """Train on each half of the children, and give `predict` the other half's sound files alone."""
-    source = sound / "sprsound"
+    """Train on the first half of the children, and give `predict` the others' sound files alone."""
+    source, known, new = sound / "sprsound", folder / "known", folder / "new"
     second, rows = second_half(source), []
-    for fold in (False, True):
-        known, new = folder / f"known{fold:d}", folder / f"new{fold:d}"
-        known.mkdir(exist_ok=True)
-        new.mkdir(exist_ok=True)
-        for path in (*(source / "wav").iterdir(), *(source / "json").iterdir()):
-            if (path.name.partition("_")[0] in second) != fold:
-                shutil.copyfile(path, known / path.name)
-            elif path.suffix != ".json":
-                shutil.copyfile(path, new / path.name)
-        model = known.with_suffix(".medclf")
-        table = features(folder, folder, known.name)
+    known.mkdir(exist_ok=True)
+    new.mkdir(exist_ok=True)
+    for path in (*(source / "wav").iterdir(), *(source / "json").iterdir()):
+        if path.name.partition("_")[0] not in second:
+            shutil.copyfile(path, known / path.name)
+        elif path.suffix != ".json":
+            shutil.copyfile(path, new / path.name)
+    table, model = features(folder, folder, "known"), folder / "model.medclf"
+    if not (folder / "new.csv").exists():
         medclf.train(table, model="logistic", params=MODELS["logistic"], output=model)
-        medclf.predict(model, new, output=new.with_suffix(".csv"), explain=True)
-        for row in read(folder / f"{new.name}_by_recording.csv").to_dicts():
-            marks = read_annotations(source / "json" / f"{row['recording']}.json")
-            found = read_annotations(folder / f"{new.name}-explained" / f"{row['recording']}.txt")
-            marked = [event for event in marks.events if event[2] != "Normal"]
-            rows.append(
-                row
-                | {"patient": row["recording"].partition("_")[0], "fold": fold, "own": marks.label}
-                | {"right": overlapping(found.events, marked), "found": len(found.events)}
-                | {"heard": overlapping(marked, found.events), "marked": len(marked)}
-            )
+        medclf.predict(model, new, output=folder / "new.csv", explain=True)
+    for row in read(folder / "new_by_recording.csv").to_dicts():
+        marks = read_annotations(source / "json" / f"{row['recording']}.json")
+        found = read_annotations(folder / "new-explained" / f"{row['recording']}.txt")
+        marked = [event for event in marks.events if event[2] != "Normal"]
+        rows.append(
+            row
+            | {"patient": row["recording"].partition("_")[0], "fold": 1, "own": marks.label}
+            | {"right": overlapping(found.events, marked), "found": len(found.events)}
+            | {"heard": overlapping(marked, found.events), "marked": len(marked)}
+        )
     rows = pl.DataFrame(rows, infer_schema_length=None)
     poor, label = (
         pl.col("own") == "Poor Quality",
@@ -104,10 +102,10 @@ def unannotated(sound, folder):
     for name, part in (("all", good), ("abnormal", good.filter(label="abnormal"))):
         right, found, heard, marked = part["right", "found", "heard", "marked"].sum().row(0)
         print(f"Stretches in {name} recordings: precision {right}/{found}, recall {heard}/{marked}")
-    doubts = rows.group_by(poor, second="fold").agg(
+    doubts = rows.group_by(poor=poor).agg(
         pl.len(), pl.col("caution").count(), no_verdict=pl.col("predicted").null_count()
     )
-    print(doubts.rename({"own": "poor"}).sort("poor", "second"))
+    print(doubts.sort("poor"))
 
 
 def overlapping(spans, others):

@@ -24,10 +24,9 @@ PICTURES = {
     "icbhi-hybrid": {"task": "chronic"},
 }
 LIGHT, TRANSFER = {"model": "light-cnn"}, {"model": "transfer"}
-SHORT = {"size": "64x224", "epochs": 3}
-# "light" is tested on three folds. The others are tested on its first, so it must run before them.
+SHORT = {"size": "64x224", "epochs": 2}
 MODELS = {
-    "light": LIGHT | {"folds": 3},
+    "light": LIGHT,
     "mixed": LIGHT | {"params": {"mix": 0.4}},
     "distilled": LIGHT | {"params": {"teacher": "resnet18.a1_in1k"}},
     "paper": LIGHT | {"preset": "paper"},
@@ -36,14 +35,16 @@ MODELS = {
     "resnet18-short": TRANSFER | {"params": SHORT | {"backbone": "resnet18.a1_in1k"}},
     "mobilenet-short": TRANSFER | {"params": SHORT | {"backbone": "mobilenetv2_100.ra_in1k"}},
 }
+# Any other run is tested on the first fold of sprsound/light, which must come before it.
+FOLDS = {"sprsound/light": 3, "icbhi/light": 2, "icbhi-hybrid/light": 2}
 
 
-def first_fold(folder):
-    """The index of the pictures, with the first fold of "light" as its test split."""
-    tested = read(folder / "light/predictions.csv").filter(fold=1)["id"].implode()
+def first_fold(folder, pictures):
+    """The index of the pictures, with that fold as its test split."""
+    tested = read(folder / "sprsound/light/predictions.csv").filter(fold=1)["id"].implode()
     side = pl.when(pl.col("id").is_in(tested)).then(pl.lit("test")).otherwise(pl.lit("train"))
-    path = folder / "pictures/first-fold.csv"
-    read(folder / "pictures/index.csv").with_columns(split=side).write_csv(path)
+    path = pictures / "first-fold.csv"
+    read(pictures / "index.csv").with_columns(split=side).write_csv(path)
     return path
 
 
@@ -52,9 +53,9 @@ def run(folder, name):
     if not (pictures := folder / kind / "pictures").exists():
         source = data_folder() / "sound" / kind.partition("-")[0]
         medclf.scalogram(source, output=pictures, jobs=1, **PICTURES[kind])
-    samples = pictures if model == "light" else first_fold(folder / kind)
+    samples = pictures if name in FOLDS else first_fold(folder, pictures)
     start = time.process_time()
-    medclf.evaluate(samples, output=folder / name, jobs=1, **MODELS[model])
+    medclf.evaluate(samples, output=folder / name, folds=FOLDS.get(name), jobs=1, **MODELS[model])
     print(f"{name}: {time.process_time() - start:.0f} s of CPU", flush=True)
 
 
@@ -77,7 +78,8 @@ def summary(folder):
             )
         print(f"{name} | {len(rows)} of {rows['patient'].n_unique()} | {cells}")
         if "-hybrid" in name and (conventional := name.replace("-hybrid", "")) in found:
-            print(f"  hybrid less conventional: {paired(found[conventional], rows, metric)}")
+            same = found[conventional].join(rows, on="id", how="semi", maintain_order="left")
+            print(f"  hybrid less conventional: {paired(same, rows, metric)}")
 
 
 if __name__ == "__main__":

@@ -61,6 +61,6 @@ def event_cells(rows, sprsound):
 
 def paired(first, second, metric):
     """The second's score less the first's, on the same patients."""
-    assert first["id", "fold"].equals(second["id", "fold"])
+    assert first["id"].equals(second["id"])
     _, test = compare_with_best([scores(first), scores(second)], 0, metric)
     return f"{test.difference}, p = {test.p:.3f}"

@@ -5,12 +5,17 @@ import pytest
 from scipy.optimize import check_grad
 from scipy.special import logsumexp
 from sklearn.datasets import load_breast_cancer, load_wine, make_classification, make_moons
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
 from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 
 from medclf.core.errors import InputError, UsageError
 from medclf.core.options import Options
@@ -19,6 +24,7 @@ from medclf.learn.ann import Ann
 from medclf.learn.auto import Auto
 from medclf.learn.c45 import C45
 from medclf.learn.ensembles import Boosting, Forest
+from medclf.learn.forest_growth import grow_forest
 from medclf.learn.gmm import FORMS, Gmm
 from medclf.learn.knn import Knn
 from medclf.learn.logistic import Logistic
@@ -48,7 +54,6 @@ def twins():
     [
         (Knn(), KNeighborsClassifier()),
         (Logistic(), LogisticRegression(max_iter=1000)),
-        (Forest(trees=10), RandomForestClassifier(10, random_state=0)),
         (
             Boosting(rounds=10, features=1.0, min_rows=20),
             HistGradientBoostingClassifier(max_iter=10, max_leaf_nodes=8, l2_regularization=1),
@@ -59,6 +64,27 @@ def test_plain_arrays_give_the_probabilities_of_scikit_learn(table, ours, theirs
     X, y, new = table
     expected = theirs.fit(X, y).predict_proba(new)
     np.testing.assert_allclose(ours.fit(X, y).predict_proba(new), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_forests_tree_is_that_of_scikit_learn(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(700, 4)).astype(np.float32).astype(float)
+    X[:, 0] = X[:, 0].round()
+    y, weights = (X[:, :3] + rng.normal(size=(700, 3))).argmax(axis=1), rng.uniform(0.5, 2, 700)
+    gains, shape = np.zeros(4), {"trees": 1, "drawn": None, "tried": 4, "min_rows": 15}
+    ((tests, _, _, cuts, _),) = grow_forest(X, y, weights, gains, extra=False, seed=0, **shape)
+    theirs = DecisionTreeClassifier(min_samples_leaf=15, random_state=0).fit(X, y, weights)
+    their_cuts = theirs.tree_.threshold[theirs.tree_.feature >= 0]
+    np.testing.assert_allclose(np.sort(cuts[tests >= 0]), np.sort(their_cuts))
+    np.testing.assert_allclose(gains / gains.sum(), theirs.feature_importances_)
+
+
+@pytest.mark.parametrize("kind", [RandomForestClassifier, ExtraTreesClassifier])
+def test_forests_agree_with_scikit_learns_to_their_noise(table, kind):
+    X, y, new = table
+    ours = Forest(extra=kind is ExtraTreesClassifier).fit(X, y).predict_proba(new)
+    assert np.abs(ours - kind(300, random_state=0).fit(X, y).predict_proba(new)).mean() < 0.03
 
 
 def test_tied_neighbours_all_vote():

@@ -11,6 +11,7 @@ from medclf.core.parameters import POSITIVE, SWITCH, between, optional, whole
 from medclf.learn import forms
 from medclf.learn.base import Classifier, Columns, require
 from medclf.learn.boosting import boost
+from medclf.learn.forest_growth import grow_forest
 from medclf.learn.projections import Lda
 
 MAX_ROWS_PER_TREE = 10_000  # with the size of leaves, this bounds a forest's time and file
@@ -81,32 +82,27 @@ class Forest(_Trees):
     grid: ClassVar = {"features": [None, 0.4], "min_rows": [None, 3, 10]}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, columns: Columns = None) -> Self:
-        from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
-
         X, codes, weights = self._weighted(X, y, sample_weight)
         rows = self._encode(X, columns, "standard")
         width = rows.shape[1]
         self.discriminants_ = (
             self._discriminants(rows, codes) if self.oblique else np.zeros((width, 0))
         )
-        drawn = min(len(rows), MAX_ROWS_PER_TREE)
-        sampled = not self.extra or drawn < len(rows)
-        forest = (ExtraTreesClassifier if self.extra else RandomForestClassifier)(
-            self.trees,
-            max_features=float(self.features) if self.features else "sqrt",
-            min_samples_leaf=self.min_rows or max(drawn // 2000, 1),
-            bootstrap=sampled,
-            max_samples=drawn if sampled else None,
-            random_state=self.random_state,
-        ).fit(self._with_discriminants(rows), codes, None if sample_weight is None else weights)
-        grown = [member.tree_ for member in forest.estimators_]
-        self._store(
-            [
-                (t.feature.clip(-1), t.children_left, t.children_right, t.threshold, t.value[:, 0])
-                for t in grown
-            ]
+        widened, drawn = self._with_discriminants(rows), min(len(rows), MAX_ROWS_PER_TREE)
+        gains = np.zeros(widened.shape[1])
+        grown = grow_forest(
+            widened,
+            codes,
+            weights,
+            gains,
+            trees=self.trees,
+            drawn=drawn if not self.extra or drawn < len(rows) else None,
+            tried=int(self.features * len(gains) if self.features else len(gains) ** 0.5),
+            min_rows=int(self.min_rows or max(drawn // 2000, 1)),
+            extra=bool(self.extra),
+            seed=self.random_state,
         )
-        gains = np.sum([tree.compute_feature_importances(normalize=False) for tree in grown], 0)
+        self._store(list(grown))
         parts = self.discriminants_**2 / np.maximum(np.sum(self.discriminants_**2, axis=0), 1e-300)
         self.importances_ = self._by_column(np.maximum(gains[:width] + parts @ gains[width:], 0))
         self.names_ = [column.name for column in self._named(columns)]

@@ -1,7 +1,7 @@
 """Support vector machines for where libsvm is slow: many rows, or classes that overlap.
 
-The kernel matrix is factored as G G', and the linear problem on G is solved by an interior-point
-method, after Fine and Scheinberg (2001). Its time is linear in the rows.
+The kernel matrix is factored as G G', after Fine and Scheinberg (2001), and the linear problem on G
+is solved by an augmented Lagrangian method. Its time is linear in the rows.
 """
 
 from collections.abc import Callable
@@ -10,7 +10,8 @@ import numpy as np
 
 Kernel = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
-_CHUNK = 4096
+_MANY_ROWS = 2_000  # from these on, the last digits of the optimum are lost in the sampling noise
+_ROUNDS, _NEWTON_STEPS = 25, 60
 
 
 def factor_kernel(
@@ -39,42 +40,57 @@ def factor_kernel(
 def widest_margin(features: np.ndarray, signs: np.ndarray, costs: np.ndarray) -> np.ndarray:
     """The (w, b) that minimise |w|^2 / 2 + sum(cost * max(0, 1 - sign * (features @ w + b))).
 
-    Mehrotra's predictor-corrector method. Each row has two constraints, on its margin and on its
-    loss; `slacks` holds by how much they are met and `duals` their multipliers, both `(2, n)`.
+    Each round smooths the hinge round the present multipliers, over a narrower band than the last,
+    and minimises that by Newton's method. Only the rows inside the band enter the Hessian.
     """
     signed = np.column_stack([features, np.ones(len(signs))])
     signed *= signs[:, None]
     penalised = np.append(np.ones(features.shape[1]), 0.0)
-    plane = np.zeros(signed.shape[1])
-    slacks, duals = np.ones((2, len(signs))), np.vstack([costs, costs]) / 2
-    for _ in range(200):
-        gap = np.vdot(slacks, duals)
-        dual_residual = signed.T @ duals[0] - penalised * plane
-        primal_residual = 1 + slacks[0] - slacks[1] - signed @ plane
-        if gap < 1e-6 * (costs @ slacks[1] + penalised @ plane**2 + costs.min()):
+    tolerance = 2e-3 if len(signs) > _MANY_ROWS else 1e-6
+    plane, shortfall = np.zeros(signed.shape[1]), np.ones(len(signs))  # of each margin from 1
+    multipliers, stiffness = np.zeros(len(signs)), costs / 4
+    for _ in range(_ROUNDS):
+        for _ in range(_NEWTON_STEPS):
+            pull = multipliers + stiffness * shortfall
+            gradient = penalised * plane - signed.T @ pull.clip(0, costs)
+            inside = (pull > 0) & (pull < costs)
+            band = signed[inside] * np.sqrt(stiffness[inside, None])
+            hessian = band.T @ band + np.diag(penalised)
+            hessian[-1, -1] += 1e-3 * stiffness.mean()  # the band may be empty
+            move = -np.linalg.solve(hessian, gradient)
+            gain, descent = signed @ move, -gradient @ move
+            along = penalised * plane @ move, penalised @ move**2
+            length = _step_length(along, pull, stiffness * gain, gain, costs, descent)
+            plane += length * move
+            shortfall -= length * gain
+            loss = costs @ shortfall.clip(0)
+            allowed = tolerance * (loss + penalised @ plane**2 / 2)
+            if length * descent <= allowed / 2:
+                break
+        multipliers = (multipliers + stiffness * shortfall).clip(0, costs)
+        if loss - multipliers @ shortfall <= allowed:  # the duality gap
             break
-        weights = 1 / (slacks / duals).sum(axis=0)
-        normal = np.diag(penalised) + _weighted_gram(signed, weights)
-        normal[np.diag_indices_from(normal)] *= 1 + 1e-13
-        target = np.zeros_like(slacks)  # for slacks * duals: first 0, then the corrector's aim
-        for _ in ("predictor", "corrector"):
-            free = target / duals - slacks
-            residual = weights * (primal_residual + free[0] - free[1])
-            move = np.linalg.solve(normal, dual_residual + signed.T @ residual)
-            dual_move = (residual - weights * (signed @ move)) * np.array([[1.0], [-1.0]])
-            slack_move = free - slacks / duals * dual_move
-            length = 1 / max(1.0, -(slack_move / slacks).min(), -(dual_move / duals).min())
-            reached = np.vdot(slacks + length * slack_move, duals + length * dual_move)
-            target = (reached / gap) ** 3 * gap / slacks.size - slack_move * dual_move
-        plane += 0.99 * length * move
-        slacks += 0.99 * length * slack_move
-        duals += 0.99 * length * dual_move
+        stiffness = np.minimum(4 * stiffness, 1e5 * costs)
     return plane
 
 
-def _weighted_gram(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    gram = np.zeros((rows.shape[1], rows.shape[1]))
-    for start in range(0, len(rows), _CHUNK):
-        part = rows[start : start + _CHUNK] * np.sqrt(weights[start : start + _CHUNK, None])
-        gram += part.T @ part
-    return gram
+def _step_length(
+    along: tuple[float, float],
+    pull: np.ndarray,
+    easing: np.ndarray,
+    gain: np.ndarray,
+    costs: np.ndarray,
+    descent: float,
+) -> float:
+    """Where the slope along a move has nearly vanished, by bisection.
+
+    `along` is the penalty's slope and curvature; a whole move lowers `pull` by `easing`.
+    """
+    low, high, length = 0.0, np.inf, 1.0
+    for _ in range(40):
+        slope = along[0] + length * along[1] - (pull - length * easing).clip(0, costs) @ gain
+        if abs(slope) <= 0.05 * descent:
+            break
+        low, high = (length, high) if slope < 0 else (low, length)
+        length = min(2 * length, (low + high) / 2)
+    return length

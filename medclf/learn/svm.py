@@ -146,7 +146,7 @@ class Svm(Classifier):
         # It gets about as long as the factored solver would need.
         steps = int(np.clip(math.comb(len(present), 2) * rank**2 // 2, 20_000, 20_000_000))
         largest_pair = np.sort(np.bincount(codes))[-2:].sum()
-        factor = largest_pair > MANY_ROWS or (rank <= 200 and largest_pair > max(6 * rank, 400))
+        factor = largest_pair > min(MANY_ROWS, max(6 * rank, 400))
         solved = None if factor else self._libsvm(rows, codes, weights, steps)
         support, coef, intercept = solved or self._factored(rows, codes, weights, rank)
         if self.kernel == "linear":

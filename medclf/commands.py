@@ -21,43 +21,50 @@ class Command(NamedTuple):
 
 
 _CHOICE, _FITTING = "medclf.learn.plan:Choice", "medclf.learn.plan:Fitting"
+_PROTOCOL, _SCRUTINY = "medclf.assess.settings:Protocol", "medclf.assess.settings:Scrutiny"
+_HEADINGS = {
+    _CHOICE: "The model", _FITTING: "Fitting", _PROTOCOL: "Dividing the data",
+    _SCRUTINY: "Comparing and checking",
+}  # fmt: skip
+_ALONE = ("seed", "jobs", "force")
+_BY_FILE = (*_ALONE, "cluster", "skip_bad")
 _FILES = ("labels", *Options.READING)
 _MEASURING = (*_FILES, "mask", "pixel_unit", "weights", *Options.RUNNING)
 COMMANDS = {
-    "rois": Command((), ("mask", "pixel_unit", *_FILES, *Options.RUNNING)),
+    "rois": Command((), ("mask", "pixel_unit", *_FILES, *_BY_FILE)),
     "features": Command((), _MEASURING),
-    "scalogram": Command((), (*_FILES, *Options.RUNNING)),
-    "thermo_rules": Command(
-        ("medclf.thermo.settings:Mining", _FITTING), (*Options.TABLE, *Options.RUNNING)
-    ),
-    "reduce": Command(("medclf.learn.plan:Reducing",), (*Options.TABLE, "seed", "jobs", "force")),
-    "train": Command((_CHOICE, _FITTING), (*_FILES, "weights", *Options.RUNNING)),
-    "evaluate": Command(
-        (_CHOICE, _FITTING, "medclf.assess.settings:Protocol", "medclf.assess.settings:Scrutiny"),
-        _MEASURING,
-    ),
+    "scalogram": Command((), (*_FILES, *_BY_FILE)),
+    "thermo_rules": Command(("medclf.thermo.settings:Mining", _FITTING), (*Options.TABLE, *_ALONE)),
+    "reduce": Command(("medclf.learn.plan:Reducing",), (*Options.TABLE, *_ALONE)),
+    "train": Command((_CHOICE, _FITTING), (*_FILES, "weights", *_ALONE, "device", "skip_bad")),
+    "evaluate": Command((_CHOICE, _FITTING, _PROTOCOL, _SCRUTINY), _MEASURING),
     "predict": Command((), _MEASURING),
     "export": Command((), ("force",)),
-    "describe": Command((), _FILES),
+    "describe": Command((), tuple(name for name in _FILES if name != "positive")),
     "demo": Command((), ("seed", "jobs", "device", "force")),
 }
 
 
 def command_options(name: str) -> dict[str, Option]:
-    """All that the user may give. Where a command has feature sets, the help says whose each is."""
+    """All that the user may give. Where a command has feature sets, each has a heading."""
     own, shared = COMMANDS.get(name, Command((), ()))
-    classes = [(load(target), tuple[str, ...]()) for target in own]
-    classes += [(entry.Settings, entry.sets) for entry in steps_of(name)]
+    classes = [(load(target), _HEADINGS.get(target, ""), tuple[str, ...]()) for target in own]
+    classes += [(entry.Settings, "", entry.sets) for entry in steps_of(name)]
     found: dict[str, Option] = {}
-    for settings, sets in classes:
+    for settings, heading, sets in classes:
         for key, option in settings.options().items():
-            about, earlier = option.about, found.get(key)
-            if owners := about.help and ", ".join(about.sets or sets):
-                before = f"{earlier.about.help} " if earlier else ""
-                about = about._replace(help=f"{before}{owners}: {about.help}")
-            if about.help:
-                found[key] = (earlier or option)._replace(about=about)
-    return found | {key: Options.options()[key] for key in shared}
+            if not (about := option.about).help:
+                continue
+            if earlier := found.get(key):  # several sets have it, each in its own sense
+                text = f"{earlier.about.help} For {', '.join(sets)}: {about.help}"
+                found[key] = earlier._replace(about=earlier.about._replace(help=text))
+            else:
+                owners = ", ".join(about.sets or sets)
+                found[key] = option._replace(group=f"For --set {owners}" if owners else heading)
+    for key in shared:
+        heading = "Running" if key in Options.RUNNING else "Reading the input"
+        found[key] = Options.options()[key]._replace(group=heading)
+    return found
 
 
 def job(name: str) -> Callable[..., Any]:

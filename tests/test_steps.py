@@ -48,12 +48,16 @@ def traces(folder, first, count):
 def test_a_new_kind_of_data_is_one_package_and_one_line(medclf_cli, request):
     medclf.register("ecg")
     request.addfinalizer(lambda: STEPS.pop("ecg"))
-    assert "ecg: Samples a second." in medclf_cli("features", "--help").out
+    assert "For --set ecg:\n  --hertz" in medclf_cli("features", "--help").out
     medclf_cli("features", traces("traces", 0, 30), "--set", "ecg", "--hertz", 50)
     medclf_cli("train", "--model", "logistic")
     medclf_cli("evaluate", "model.medclf", "--metric", "found", "--folds", 3)
     page = Path("report/report.html").read_text()
-    assert "Beats were found in ECG traces (hertz 50;" in page and "Share of arrhythmias" in page
+    assert (
+        "Beats were found in ECG traces." in page
+        and "--hertz 50" in page
+        and "Share of arrhythmias" in page
+    )
     medclf_cli("predict", "model.medclf", traces("new", 100, 10))
     assert all(row["predicted"] == row["label"] for row in rows_of("predictions.csv"))
     report = medclf.evaluate("model.medclf", "new")

@@ -3,17 +3,22 @@
 import os
 import stat
 import sys
+from collections.abc import Iterable
+from importlib import import_module
+from select import select
 
 from medclf.core.errors import InputError, UsageError
 
 DEFAULT_INPUT = "features.csv"
 LONGEST_LINE = 8192
+FOR_FITTING = ("medclf.learn.pipeline", "sklearn.svm")  # the slow imports that most fits need
 
 
-def piped() -> str | None:
+def piped(meanwhile: Iterable[str] = ()) -> str | None:
     """The path that the step before printed into a pipe or a file, if standard input is one.
 
     A file that has been read from is someone else's, such as a loop's list or the shell's script.
+    The modules `meanwhile` are imported for as long as the step before is still at work.
     """
     try:
         mode = os.fstat(descriptor := sys.stdin.fileno()).st_mode
@@ -22,6 +27,9 @@ def piped() -> str | None:
         return None
     if not (stat.S_ISFIFO(mode) or is_unread_file):
         return None
+    for module in meanwhile if os.name == "posix" else ():
+        if not select([descriptor], [], [], 0)[0]:
+            import_module(module)
     line = os.fsdecode(sys.stdin.buffer.readline(LONGEST_LINE)).rstrip("\r\n")
     if not line:
         raise InputError(
@@ -36,8 +44,10 @@ def piped() -> str | None:
     return line
 
 
-def input_of(named: str | None, *, default: str | None = DEFAULT_INPUT) -> str:
+def input_of(
+    named: str | None, *, default: str | None = DEFAULT_INPUT, meanwhile: Iterable[str] = ()
+) -> str:
     """A command's input. One that is named leaves standard input untouched."""
-    if found := named or piped() or default:
+    if found := named or piped(meanwhile) or default:
         return found
     raise UsageError("Name the input, or pipe its path in.")

@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from medclf import commands
-from medclf.cli.options import command
+from medclf.cli.options import GroupedCommand, command
 from medclf.core.allocator import allow_tuning
 from medclf.core.errors import MedclfError, UsageError
 from medclf.core.version import __version__
@@ -55,7 +55,8 @@ def build_app(names: Sequence[str] = COMMANDS, *, flags: bool = True) -> typer.T
     for name in names:
         module = name.replace("-", "_")
         function = getattr(import_module(f"medclf.cli.{module}"), module)
-        app.command(name, help=function.__doc__)(command(function) if flags else lambda: None)
+        add = app.command(name, cls=GroupedCommand, help=function.__doc__)
+        add(command(function) if flags else lambda: None)
     return app
 
 

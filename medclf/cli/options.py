@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Annotated, Any, get_args
 
 import typer
+from typer.core import TyperCommand
 
 from medclf.cli.terminal import listening
 from medclf.commands import command_options
@@ -17,8 +18,28 @@ Input = Annotated[
     typer.Argument(metavar="[INPUT]", show_default=False, help="Else the path that is piped in."),
 ]
 _QUIET = Option(
-    "quiet", bool, False, About("Show only warnings and errors.", flags=("--quiet", "-q"))
+    "quiet",
+    bool,
+    False,
+    About("Show only warnings and errors.", flags=("--quiet", "-q")),
+    "Running",
 )
+
+
+class GroupedCommand(TyperCommand):
+    """Lists options under their headings, which Typer itself does only through Rich."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        groups: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
+        for parameter in self.get_params(ctx):
+            usual = "Options" if parameter.param_type_name == "option" else "Arguments"
+            if record := parameter.get_help_record(ctx):
+                heading = getattr(parameter, "rich_help_panel", None) or usual
+                groups.setdefault(heading, []).append(record)
+        for heading, records in groups.items():
+            if records:
+                with formatter.section(heading):
+                    formatter.write_dl(records)
 
 
 def command(function: Callable[..., Any]) -> Callable[..., None]:
@@ -81,7 +102,9 @@ def _parameter(option: Option) -> inspect.Parameter:
     shown = about.shown or (default if kind is not bool and default != {} else None)
     text = about.help + (" Repeatable." if about.repeats else "")
     text += "" if shown in (None, "") else f"  [default: {shown}]"
-    told = typer.Option(*flags, help=text, metavar=about.metavar, show_default=False)
+    told = typer.Option(
+        *flags, help=text, metavar=about.metavar, show_default=False, rich_help_panel=option.group
+    )
     given: Any = kind if kind is bool else list[kind]
     annotation = Annotated[given | None, told]
     return inspect.Parameter(

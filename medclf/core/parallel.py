@@ -9,6 +9,7 @@ from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from contextvars import ContextVar, copy_context
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -26,6 +27,9 @@ PROCESS_ITEM_SECONDS = 0.004  # what sending one item there and back costs
 WATCH_SECONDS = 0.5
 AHEAD = 4  # items handed out for each worker, so that a slow one leaves the others busy
 CLUSTER_TIMEOUT_SECONDS = 10
+# The scheduler's cost is for each message, so items go in batches: up to so many, while that leaves
+# each worker enough batches for all to finish together.
+CLUSTER_BATCH, CLUSTER_ROUNDS = 16, 16
 
 _nested: ContextVar[bool] = ContextVar("nested", default=False)
 
@@ -76,7 +80,7 @@ def parallel_map[Item, Value](
                     done += 1
                     yield value
         if done < len(items):
-            yield from _on_processes(function, items[done:], workers)
+            yield from _on_processes(function, islice(items, done, None), workers)
 
 
 def _call[Item, Value](function: Callable[[Item], Value], item: Item) -> Value:
@@ -123,7 +127,7 @@ def _on_threads[Item, Value](
 
 
 def _on_processes[Item, Value](
-    function: Callable[[Item], Value], items: Sequence[Item], workers: int
+    function: Callable[[Item], Value], items: Iterable[Item], workers: int
 ) -> Iterator[Value]:
     from joblib.externals.loky import get_reusable_executor
 
@@ -166,7 +170,10 @@ def _on_cluster[Item, Value](
     with client, parallel_config(backend="dask", client=client):
         _check_workers(client, files)
         try:
-            run = Parallel(n_jobs=-1, return_as="generator", pre_dispatch=f"{AHEAD} * n_jobs")
+            threads = sum(client.nthreads().values())
+            batch = min(max(len(items) // (CLUSTER_ROUNDS * threads), 1), CLUSTER_BATCH)
+            ahead = f"{AHEAD * batch} * n_jobs"
+            run = Parallel(n_jobs=-1, return_as="generator", pre_dispatch=ahead, batch_size=batch)
             yield from run(delayed(_call_elsewhere)(function, item) for item in items)
         except killed as error:
             raise MedclfError(

@@ -47,6 +47,7 @@ class Option(NamedTuple):
     annotation: Any  # its type
     default: Any
     about: About
+    group: str = ""  # its heading in the help
 
     @property
     def flag(self) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from medclf.core.parallel import parallel_map
 from medclf.core.step import Run, Samples
 from medclf.core.version import __version__
 from medclf.io.recipes import file_hash, text_hash
+from medclf.io.silence import decoders_silenced
 
 Facts = dict[str, object]  # of one sample or scan: what msgpack can hold
 
@@ -80,42 +82,37 @@ def run_batch[S](
     uses all cores by itself runs `in_place`.
     """
     failures: dict[int, str] = {}
-    keys, sizes = _identify(tasks, settings, run, title, failures)
     try:
         with closing(_Journal(run.work / "journal")) as journal:
-            finished = journal.keys()
-            todo = [index for index, key in keys.items() if key not in finished]
-            if len(todo) < len(keys):
-                note(f"{len(keys) - len(todo):,} of {len(tasks):,} were done in an earlier run.")
-            chunks = _chunks(todo, sizes)
-            call = partial(_packed, work, settings)
-            parts = [[tasks[index] for index in chunk] for chunk in chunks]
+            chunks = _Chunks(tasks, repr((__version__, title, settings)), journal.keys())
+            call, run.digests = partial(_packed, work, settings), chunks.digests
             jobs, cluster = run.options.jobs, run.options.cluster
-            files = (file for index in todo for file in tasks[index].files)
+            files = (file for task in tasks for file in task.files)
             arriving = (
-                map(call, parts)
+                map(call, chunks)
                 if in_place
-                else parallel_map(call, parts, jobs=jobs, cluster=cluster, files=files)
+                else parallel_map(call, chunks, jobs=jobs, cluster=cluster, files=files)
             )
-            coming, fresh = iter(chunks), dict[int, bytes | InputError]()
-            with progress(title, len(keys)) as advance:
-                for index, key in keys.items():
-                    if key not in finished and index not in fresh:
-                        fresh = dict(zip(next(coming), next(arriving), strict=True))
-                        journal.add({keys[i]: b for i, b in fresh.items() if isinstance(b, bytes)})
-                    packed = journal.get(key) if key in finished else fresh[index]
-                    advance(1)
-                    if isinstance(packed, bytes):
-                        yield index, _unpack(packed)
-                    else:
-                        failures[index] = str(packed)
-            next(arriving, None)
+            with progress(title, len(tasks)) as advance:
+                for done, span in zip(arriving, chunks.spans, strict=True):
+                    keys, fresh = chunks.keys, dict(zip(chunks.todo(span), done, strict=True))
+                    journal.add({keys[i]: b for i, b in fresh.items() if isinstance(b, bytes)})
+                    for index in filter(keys.__contains__, span):
+                        packed = fresh[index] if index in fresh else journal.get(keys[index])
+                        if isinstance(packed, bytes):
+                            yield index, _unpack(packed)
+                        else:
+                            failures[index] = str(packed)
+                    advance(len(span))
     except sqlite3.Error as error:
         raise MedclfError(
             f"Cannot keep finished work in {run.work}: {error}. Make room on the disk, or delete "
             "that folder, and run the command again."
         ) from error
-    _report(failures, len(tasks), run.options.skip_bad)
+    run.content = text_hash([run.content, *chunks.hashes.values()])
+    if earlier := sum(key in chunks.finished for key in chunks.keys.values()):
+        note(f"{earlier:,} of {len(tasks):,} were done in an earlier run.")
+    _report(failures | chunks.unreadable, len(tasks), run.options.skip_bad)
 
 
 def for_each_file[S](
@@ -131,42 +128,62 @@ def for_each_file[S](
     return rows.with_columns(facts), np.array([result.values for result in found.values()])
 
 
-def _identify[S](
-    tasks: Sequence[Task], settings: S, run: Run, title: str, failures: dict[int, str]
-) -> tuple[dict[int, str], dict[int, int]]:
-    """The key and the size in bytes of each task whose files can be read."""
-    common = repr((__version__, title, settings))
-    keys, sizes, run.digests = {}, {}, [""] * len(tasks)
-    known: dict[Path, str] = {}
-    for index, task in enumerate(tasks):
+class _Chunks(Sequence[list[Task]]):
+    """The unfinished tasks of each chunk.
+
+    A chunk's files are hashed when it is asked for, and so while the workers are at earlier ones.
+    """
+
+    def __init__(self, tasks: Sequence[Task], common: str, finished: set[str]) -> None:
+        self._tasks, self._common, self.finished = tasks, common, finished
+        self.keys: dict[int, str] = {}  # of each task whose files can be read
+        self.unreadable: dict[int, str] = {}
+        self.hashes: dict[Path, str] = {}
+        self.digests = [""] * len(tasks)
+        starts: list[int] = []
+        held = CHUNK_BYTES + 1
+        for index, task in enumerate(tasks):
+            held += (size := sum(map(_size, task.files)))
+            if held > CHUNK_BYTES or index - starts[-1] == CHUNK_TASKS:
+                starts.append(index)
+                held = size
+        self.spans = [range(*ends) for ends in pairwise([*starts, len(tasks)])]
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+    def __getitem__(self, number: Any) -> Any:
+        for index in self.spans[number]:
+            if index not in self.keys and index not in self.unreadable:
+                self._identify(index)
+        return [self._tasks[index] for index in self.todo(self.spans[number])]
+
+    def todo(self, span: range) -> list[int]:
+        """The numbers of the tasks that a chunk was given."""
+        return [i for i in span if i in self.keys and self.keys[i] not in self.finished]
+
+    def _identify(self, index: int) -> None:
+        task, hashes = self._tasks[index], self.hashes
         try:
-            for file in task.files:
-                known[file] = known.get(file) or file_hash(file)
-            sizes[index] = sum(file.stat().st_size for file in task.files)
+            own = [hashes.get(f) or hashes.setdefault(f, file_hash(f)) for f in task.files]
         except OSError as error:
-            failures[index] = f"{error.filename}: {error.strerror}."
-            continue
-        hashes = [known[file] for file in task.files]
-        run.digests[index] = hashes[0]
-        keys[index] = text_hash([common, repr(task.extra), *hashes])
-    run.content = text_hash([run.content, *known.values()])
-    return keys, sizes
+            self.unreadable[index] = f"{error.filename}: {error.strerror}."
+            return
+        self.digests[index] = own[0]
+        self.keys[index] = text_hash([self._common, repr(task.extra), *own])
 
 
-def _chunks(todo: list[int], sizes: dict[int, int]) -> list[list[int]]:
-    chunks: list[list[int]] = []
-    held = CHUNK_BYTES
-    for index in todo:
-        if held + sizes[index] > CHUNK_BYTES or not chunks or len(chunks[-1]) == CHUNK_TASKS:
-            chunks.append([])
-            held = 0
-        chunks[-1].append(index)
-        held += sizes[index]
-    return chunks
+def _size(file: Path) -> int:
+    try:
+        return file.stat().st_size
+    except OSError:  # reported when it is hashed
+        return 0
 
 
 def _packed[S](work: Work[S], settings: S, tasks: Sequence[Task]) -> list[bytes | InputError]:
-    return [r if isinstance(r, InputError) else _pack(r) for r in work(tasks, settings)]
+    with decoders_silenced:  # once for the chunk, since setting it up costs more than a small file
+        results = work(tasks, settings) if tasks else []
+    return [r if isinstance(r, InputError) else _pack(r) for r in results]
 
 
 def _pack(result: Result) -> bytes:

@@ -24,7 +24,7 @@ from medclf.io import batch_lists, layouts, patients, recipes, roles
 from medclf.io.cells import READERS, Held, Source, existing, read_cells, source_path
 from medclf.io.images import is_dicom
 from medclf.io.label_files import described, with_labels
-from medclf.io.mask_names import masks_among, named_masks, names_images
+from medclf.io.mask_names import masks_among, may_be_mask, named_masks, names_images
 from medclf.io.outputs import MANIFEST
 from medclf.io.tables import in_order
 
@@ -213,7 +213,8 @@ def medium_files(root: Path, medium: Medium) -> list[Entry]:
 
 def without_masks(root: Path, files: list[Entry], mask: Path | None) -> list[Entry]:
     """The files that are neither masks of the others nor under `mask`."""
-    if not root.is_dir():
+    names = ("/".join((*at, name)) for at, name, _ in files)
+    if not root.is_dir() or not (mask or any(map(may_be_mask, names))):
         return files
     paths, base = [Path(path) for *_, path in files], root.absolute()
     masks = set(masks_among(base, paths))

@@ -30,7 +30,7 @@ IMAGE_SUFFIXES = IMAGES.suffixes
 Decoded = tuple[NDArray[Any], Unit | None]  # pixels with any channels, and the stated unit
 
 _HEAD = 132
-_PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
+NEVER_DICOM = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", *FORMATS)
 _IN_HU = "unit=HU"  # in the description of a TIFF
 _ORIENTATION = 274  # the tag of EXIF and TIFF
 # The class of a DICOM file is among its first elements. These are the masks' classes.
@@ -83,7 +83,7 @@ def is_structure_set(path: Path) -> bool:
 
 
 def _sop_class(path: Path) -> bytes | None:
-    if path.name.lower().endswith((*_PICTURES, *FORMATS)) or not path.is_file():
+    if path.name.lower().endswith(NEVER_DICOM) or not path.is_file():
         return None
     with reading(path, "image"), path.open("rb", buffering=0) as file:
         found = _SOP_CLASS.search(file.read(1024))

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from medclf.core.errors import InputError, abridge
-from medclf.io.images import bare_name, is_dicom_mask, read_grey
+from medclf.io.images import NEVER_DICOM, bare_name, is_dicom_mask, read_grey
 from medclf.io.volumes import volume_format
 
 # Words that say what a file is and not whose it is. nnU-Net adds Tr and Ts, and a channel 0000.
@@ -73,6 +73,12 @@ def named_masks(root: Path, files: Sequence[Path]) -> list[bool]:
     shared = sum(first[:depth] == last[:depth] for depth in range(1, len(first) + 1))
     names = ("/".join(path.parts[len(root.parts) + shared :]) for path in files)
     return [bool(_NAMED_MASK.search(bare_name(name).casefold())) for name in names]
+
+
+def may_be_mask(name: str) -> bool:
+    """A quick look at a path: whether it has a word such as "mask", or could be DICOM."""
+    name = name.casefold()
+    return not name.endswith(NEVER_DICOM) or bool(_NAMED_MASK.search(name))
 
 
 def names_images(folder: str) -> bool:

@@ -31,12 +31,12 @@ def picture_kind(paths: Sequence[Path | str]) -> str:
 
 
 def _kind_of_colour(path: Path) -> str | None:
-    from medclf.io.scalograms import read_levels
-
     if volume_format(path):
         return None
     if np.ptp(read_photo(path, 32, DEFAULT_WINDOW), axis=2).max() <= GREY_TOLERANCE:
         return None
+    from medclf.io.scalograms import read_levels
+
     with suppress(InputError):
         read_levels(path)
         return "scalogram"

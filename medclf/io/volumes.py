@@ -85,7 +85,7 @@ class Volume:
 def volume_format(path: Path) -> str | None:
     """NIfTI, NRRD or MetaImage by the extension; None for any other file."""
     name = path.name.lower()
-    return next((kind for suffix, kind in FORMATS.items() if name.endswith(suffix)), None)
+    return FORMATS.get(".nii.gz" if name.endswith(".nii.gz") else name[name.rfind(".") :])
 
 
 @contextmanager

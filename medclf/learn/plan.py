@@ -121,7 +121,9 @@ class Fitting(BaseSettings):
 class Choice(BaseSettings):
     """Which models and reducers are fitted; `evaluate` takes several of each."""
 
-    model: tuple[Any, ...] = option((), f"{', '.join(MODELS)}.", "NAME", parse=_models, shown="svm")
+    model: tuple[Any, ...] = option(
+        (), f"{', '.join(MODELS)}.", "NAME", parse=_models, shown="auto"
+    )
     reduce: tuple[str, ...] = option(
         (),
         f"none, {', '.join(REDUCERS)}. Chain them and set each, as combat:site+mrmr:10.",
@@ -140,7 +142,7 @@ class Choice(BaseSettings):
     def plans(self, fitting: Fitting, seed: int) -> list[Plan]:
         """A plan for each model, as yet without reducers."""
         plans = []
-        for model in self.model or ("svm",):
+        for model in self.model or ("auto",):
             foreign = None if isinstance(model, str) else model
             twins = sum(type(other) is type(model) for other in self.model) > 1
             name = (

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
-from medclf.learn.trees import Branch
 from medclf.report.charts import LEADING, PALETTE, WIDTH, drawing, widest, wrapped
+
+if TYPE_CHECKING:  # its module loads numba
+    from medclf.learn.trees import Branch
 
 MOST_LEAVES = 60  # a larger tree is drawn to the depth that fits
 

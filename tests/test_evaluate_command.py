@@ -276,10 +276,10 @@ def test_wrong_usage_is_explained(medclf_cli, arguments, message):
 
 def test_age_or_device_nearly_gives_the_icbhi_diagnosis(medclf_cli, data):
     medclf_cli("features", data / "sound/icbhi", "--set", "audio", "--task", "chronic")
-    medclf_cli("evaluate", "features.csv")
+    medclf_cli("evaluate", "features.csv", "--model", "logistic", "--folds", 5)
     record, rows = read()
     assert "meta_age alone nearly gives the label" in " ".join(record["warnings"])
     assert set(record["results"][0]["levels"]) == {"recording", "patient"}
-    right, healthy = rows["label"] == rows["predicted"], rows["label"] == "healthy"
+    right, healthy = rows["label"].eq_missing(rows["predicted"]), rows["label"] == "healthy"
     score = (right.filter(healthy).mean() + right.filter(~healthy).mean()) / 2
     assert value(record, "icbhi_score") == pytest.approx(score)

@@ -105,7 +105,7 @@ def test_a_shared_file_is_refused():
 
 
 def test_without_the_record_a_test_set_must_be_declared_external():
-    model = medclf.train(clinic(), model="knn")
+    model = medclf.train(clinic(), model="knn", output="model.medclf").path
     Path("model.medclf.recipe.json").unlink()
     with pytest.raises(InputError, match="overlap"):
         medclf.evaluate(model, clinic(seed=1, first=50))

@@ -26,7 +26,7 @@ def test_the_lasso_agrees_with_scikit_learn(classes, penalty):
     ours = make_model("lasso", {"penalty": penalty}).fit(X, y)
     standard = (X - X.mean(axis=0)) / X.std(axis=0)
     theirs = LogisticRegression(
-        C=1 / (penalty * len(X)), l1_ratio=1, solver="saga", tol=1e-8, max_iter=10_000
+        alpha=penalty * len(X), l1_ratio=1, solver="saga", tol=1e-8, max_iter=10_000
     ).fit(standard, y)
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(standard), atol=0.01)
     assert ours.coef_.any(axis=0).sum() == pytest.approx(theirs.coef_.any(axis=0).sum(), abs=1)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, Self
 
 from medclf.core.errors import UsageError, abridge
 from medclf.core.settings import (
@@ -19,7 +19,6 @@ from medclf.core.settings import (
     option,
     paths,
 )
-from medclf.core.window import Unit
 
 PathLike = str | os.PathLike[str]
 NO_PATIENT = "none"  # as --patient: the rows are different people
@@ -73,7 +72,7 @@ class Options(BaseSettings):
         (), "Columns to audit; they never predict.", "COLUMNS", parse=names
     )
     mask: Path | None = option(None, "A mask, or a folder of masks.", "PATH", path=True)
-    pixel_unit: Unit | None = option(
+    pixel_unit: Literal["HU", "unknown"] | None = option(
         None, "HU or unknown, for files that state none.", "UNIT", shown="by the values"
     )
     weights: Path | None = option(None, "The backbone's weights, to embed with.", "FILE", path=True)

@@ -12,8 +12,8 @@ from medclf.core.media import IMAGES
 from medclf.core.options import Options
 from medclf.core.step import Samples
 from medclf.io.batch import Task
-from medclf.io.cells import Source, source_path
-from medclf.io.collections import is_table, read_collection
+from medclf.io.cells import Held, Source, read_cells, source_path
+from medclf.io.collections import is_table, read_collection, recipe_of
 from medclf.io.images import is_dicom, is_dicom_mask
 from medclf.io.mask_names import MaskFolder, masks_among
 from medclf.io.masks import WHOLE
@@ -38,6 +38,8 @@ def open_images(source: Source, options: Options, *, volumes: bool = False) -> I
     With `volumes` they always are, and masks that lie among the scans are used without --mask.
     """
     root, mask = source_path(source), options.mask
+    if root and is_table(source) and not isinstance(source, Held):  # so that it is parsed once
+        source = Held(**vars(read_cells(source, options)), path=root, recipe=recipe_of(source))
     if lists_masks(source, options):
         return _of_scans(read_scan_set(source, options, only_ct=False), None, options)
     files = image_files(root) if root and not is_table(source) and (mask or volumes) else []

@@ -29,6 +29,9 @@ MEMBERS: dict[str, tuple[str, Params]] = {
 
 _USUAL = ["forest", "extra", "logistic", "svm"]
 _BOOSTING_ROWS = 250  # for each class; with fewer, boosting costs much and adds nothing
+# On a wide table the usual penalty lets logistic regression overfit. Its coefficients then share
+# this prior variance, so that their sum of squares does not grow with the columns.
+_WIDE_COLUMNS, _ROWS_A_COLUMN, _WIDE_PRIOR = 100, 10, 5.0
 _INNER_TREES = 50  # enough to weigh a forest
 _POWERS = np.array([1.0, 0.5, 0.7, 1.4, 2.0, 2.8])
 _RIDGE = 60.0  # in rows: how strongly the weights are drawn towards being equal
@@ -66,16 +69,17 @@ class Auto(Classifier):
         X, codes, weights = self._weighted(X, y, sample_weight)
         context = Context(groups=groups, columns=self._named(columns), options=options)
         context["sample_weight"] = None if sample_weight is None else weights
+        is_wide = X.shape[1] >= _WIDE_COLUMNS and len(X) < _ROWS_A_COLUMN * X.shape[1]
         self.names_ = self._names(len(X))
         count = len(self.names_)
         self.weights_, self.powers_ = np.full(count, 1 / count), np.ones(count)
         self.scores_: list[float] = []
         seed = self.random_state
         if folds := inner_splits(codes, groups, INNER_FOLDS, seed=seed, enough=ENOUGH_ROWS):
-            candidates = [self._member(name, _INNER_TREES) for name in self.names_]
+            candidates = [self._member(name, _INNER_TREES, is_wide) for name in self.names_]
             tested, probabilities = held_out(candidates, X, codes, folds, context)
             self._weigh(probabilities, codes[tested], weights[tested] / weights.mean())
-        chosen = [self._member(self.names_[index], 300) for index in np.flatnonzero(self.weights_)]
+        chosen = [self._member(self.names_[k], 300, is_wide) for k in np.flatnonzero(self.weights_)]
         work = partial(fit, X=X, y=codes, **context)
         self.members_ = list(parallel_map(work, chosen, jobs=options.jobs if options else 1))
         return self
@@ -112,11 +116,13 @@ class Auto(Classifier):
         given = dict.fromkeys(name.strip() for name in self.models.split(","))
         return [one_of("auto: 'models'", name, MEMBERS) for name in given]
 
-    def _member(self, name: str, trees: int) -> Any:
+    def _member(self, name: str, trees: int, is_wide: bool) -> Any:
         model, settings = MEMBERS[name]
         if model == "forest":
             share = min(0.25, 3 / self.n_features_in_**0.5)
             settings = {**settings, "trees": trees, "features": share}
+        elif model == "logistic" and is_wide:
+            settings = {"C": _WIDE_PRIOR / self.n_features_in_}
         return make_model(model, settings, self.random_state)
 
     def _weigh(self, probabilities: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> None:

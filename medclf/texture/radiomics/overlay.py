@@ -13,7 +13,7 @@ from medclf.texture.radiomics.mesh import Spacing
 from medclf.texture.radiomics.resampling import Box
 
 SIDE, GAP = 132, 3  # pixels
-_OUTLINE = (255, 200, 0)
+_OUTLINE = (255, 64, 32)  # stands out on white lesions and on black lung
 _CONTEXT = 8.0  # mm shown round a region, besides a quarter of its size on each side
 
 

@@ -1,5 +1,7 @@
 """What the speed benchmarks share: timing, the data folder, and a row of the table."""
 
+from __future__ import annotations  # PyRadiomics imports this on Python 3.9
+
 import os
 import subprocess
 import sys

@@ -1,11 +1,12 @@
 """`--set radiomics` from files to the written table, against Pictologics and PyRadiomics.
 
     export PICTOLOGICS_PYTHON=... PYRADIOMICS_PYTHON=...
-    python benchmarks/speed_radiomics.py [--cpu] [PART...]
+    python benchmarks/speed_radiomics.py [--cpu] [--untuned] [PART...]
 
 Each variable names the Python of an environment with that peer; a peer without one is left out.
 Pictologics 0.9 needs Python 3.12 or later, and PyRadiomics 3.1 has wheels for 3.9 with NumPy 1.
 The parts are plain, resampled, filtered, first and memory. With --cpu, times are CPU time.
+medclf's allocator is tuned as its command line does it, unless --untuned is given.
 """
 
 import logging
@@ -23,22 +24,25 @@ from harness import Row, best_and_cpu_time, data_folder
 from radiomics_volume_peers import SIGMA, SPACING, WAVELET
 
 import medclf
+from medclf.core import allocator
 from medclf.io.nifti import nifti_bytes
 
 PEERS = {"pictologics": "Pictologics 0.9", "pyradiomics": "PyRadiomics 3.1"}
+PEER_SCRIPT = Path(__file__).with_name("radiomics_volume_peers.py")
 TITLES = {"plain": "as stored", "resampled": "at 1 mm", "filtered": "at 1 mm with 9 filters"}
+PARTS = (*TITLES, "first", "memory")
 # The cases of each peer, task and set. The slower a peer's work, the fewer it gets.
 ALL, TWO_SARCOMAS = np.s_[:], np.s_[2:6]
 CASES = {
     "pictologics": {
         "plain": (ALL, ALL),
-        "resampled": (np.s_[::2], ALL),
-        "filtered": (np.s_[::10], TWO_SARCOMAS),
+        "resampled": (np.s_[::4], TWO_SARCOMAS),
+        "filtered": (np.s_[::16], TWO_SARCOMAS),
     },
     "pyradiomics": {
-        "plain": (np.s_[::4], ALL),
+        "plain": (np.s_[::8], ALL),
         "resampled": (np.s_[::8], TWO_SARCOMAS),
-        "filtered": (np.s_[::25], TWO_SARCOMAS),
+        "filtered": (np.s_[::32], TWO_SARCOMAS),
     },
 }
 
@@ -79,14 +83,14 @@ def against(peer, tasks, folder, clock):
         for task in tasks
         for (name, pairs), part in zip(collections().items(), CASES[peer][task], strict=True)
     ]
-    script = Path(__file__).with_name("radiomics_volume_peers.py")
-    repeats = "3" if peer == "pictologics" else "1"
-    command = [os.environ[f"{peer.upper()}_PYTHON"], script, peer, repeats]
+    repeats = 3 if peer == "pictologics" else 1
+    command = [os.environ[f"{peer.upper()}_PYTHON"], PEER_SCRIPT, peer, str(repeats)]
     command += [f"{task}={listed}" for task, _, _, listed in jobs]
     printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     for (task, name, count, listed), line in zip(jobs, printed.splitlines(), strict=True):
         ours(listed, task)
-        own, theirs = best_and_cpu_time(partial(ours, listed, task))[clock], line.split()[clock]
+        own = best_and_cpu_time(partial(ours, listed, task), repeats)[clock]
+        theirs = line.split()[clock]
         aim = 2 if (peer, task) == ("pictologics", "plain") else None
         title = f"`radiomics`, a {name} {TITLES[task]} ({count} cases)"
         yield Row(title, 1e3 * own / count, 1e3 * float(theirs) / count, PEERS[peer], aim, "ms")
@@ -127,8 +131,10 @@ def memory(folder):
         yield Row(f"`radiomics`, a small region in 512x512x600 {kind} voxels", peak, unit="MB")
 
 
-def run(parts=(*TITLES, "first", "memory"), clock=0):
+def run(parts=PARTS, clock=0, tuned=True):
     logging.disable(logging.WARNING)
+    if tuned:
+        allocator.allow_tuning()
     tasks = [task for task in TITLES if task in parts]
     with tempfile.TemporaryDirectory() as folder:
         for part in (memory, first):
@@ -142,6 +148,6 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["--write"]:
         write_large(Path(sys.argv[2]), sys.argv[3])
     else:
-        chosen = [word for word in sys.argv[1:] if word != "--cpu"]
-        for row in run(chosen or (*TITLES, "first", "memory"), "--cpu" in sys.argv):
+        chosen = [word for word in sys.argv[1:] if not word.startswith("--")]
+        for row in run(chosen or PARTS, "--cpu" in sys.argv, "--untuned" not in sys.argv):
             print(row, flush=True)

@@ -27,7 +27,9 @@ from medclf.io.scans import Scan
 
 OVERLAY_SLICES = 16
 OVERLAY_SIDE = 448
-MOST_DOUBTED = 0.2  # a scan gets a caution when more than this share of its tiles do
+# A scan gets a caution when more than this share of its tiles do. Up to a tenth do in a scan of the
+# training kind, as a map's tiles straddle patterns and the lung's edge.
+MOST_DOUBTED = 0.15
 
 
 def map_scan(tiles: TileModel, tiling: Tiling, task: Task, key: object) -> Result:

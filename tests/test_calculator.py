@@ -235,6 +235,23 @@ def test_numbers_are_read_as_typed_or_refused(logistic, opened):
         assert page.locator(".risk").is_hidden()
 
 
+def test_a_short_form_allows_as_many_gaps_as_predict(folder, opened):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 8))
+    table = pl.DataFrame(X, list("abcdefgh")).with_columns(label=X[:, :3].sum(axis=1) > 0)
+    table[0, "h"] = None
+    options = {"reduce": "forward:3", "output": folder / "m.medclf", "jobs": 1}
+    model = medclf.train(table, model="logistic", **options)
+    new = pl.DataFrame(
+        [[None, 1, 1] + [0] * 5, [None, None, 1] + [0] * 5], list("abcdefgh"), orient="row"
+    )
+    page = opened(model)
+    found = page.evaluate(ENTER, new.cast(pl.String).rows())
+    expected = medclf.predict(model, new).table["caution"].is_not_null().to_list()
+    assert page.locator(".field").count() == 3
+    assert [row["caution"] for row in found] == expected == [False, True]
+
+
 def test_each_label_has_its_result_and_its_score(folder, opened):
     options = {"label": "diagnosis,grade", "model": "c45", "folds": 2, "jobs": 1}
     medclf.evaluate(folder / "train.csv", output=folder / "both", **options)

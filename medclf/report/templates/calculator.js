@@ -64,7 +64,8 @@ function readForm() {
   return { row, errors, others };
 }
 
-// As `Ranges` in learn/ranges.py. Columns that the form lacks count as filled like the others.
+// As `Ranges` in learn/ranges.py. Columns that the form lacks count as known, but a verdict needs
+// as large a share of the form as `predict` needs of the whole row.
 function cautionsOf(row, others, ranges) {
   const asked = Object.keys(MODEL.fields).map(Number);
   const given = asked.filter((index) => !Number.isNaN(row[index]));
@@ -74,10 +75,9 @@ function cautionsOf(row, others, ranges) {
   const measured = given.filter((index) => row[index] !== 0 || !ranges.zeros[index]);
   const outside = (low, high) => measured.filter((i) => row[i] < low[i] || row[i] > high[i]);
   const [odd, far] = [outside(ranges.low, ranges.high), outside(ranges.floor, ranges.ceiling)];
-  const known = asked.length ? (given.length * MODEL.width) / asked.length : MODEL.width;
-  const sparse = known < Math.max(ranges.usual_known, ranges.least_known);
-  const unfit =
-    known < ranges.least_known || far.length > ranges.most_far || odd.length > ranges.many_odd;
+  const tooFew = given.length * MODEL.width < ranges.least_known * asked.length;
+  const sparse = tooFew || MODEL.width - asked.length + given.length < ranges.usual_known;
+  const unfit = tooFew || far.length > ranges.most_far || odd.length > ranges.many_odd;
   if (unfit || sparse || unseen.length || far.length || odd.length > ranges.most_odd) {
     for (const index of odd) {
       const [value, least, most] = [row, ...ranges.usual].map((each) => short(each[index], 6));

@@ -27,7 +27,7 @@ from medclf.study.datasets import datasets_of
 
 SEVERAL_CLASSES = ("arrhythmia", "audiology", "column3C", "dermatology", "hypothyroid", "lymph")
 COVID = "image/ct-patches/covid19-medseg"
-SCANS = ("lungmask-test", "nsclc-radiogenomics-R01-001")
+SCANS = ("lungmask-test", "nsclc-radiogenomics-R01-001", "ibsi-lung-ct/dicom/image")
 
 
 def real(name, path, **reading):
@@ -48,7 +48,8 @@ def shares(name, doubted, lost):
 
 def nonsense(name, model, source, folder):
     row = medclf.predict(model, source, output=folder / "new.csv").table.row(0, named=True)
-    print(f"| {name} | {row.get('predicted') or 'no verdict'} | {row['caution']} |", flush=True)
+    verdict = "a map" if "map" in row else row["predicted"] or "no verdict"
+    print(f"| {name} | {verdict} | {row['caution']} |", flush=True)
 
 
 def trained(source, folder, model="logistic", **reading):
@@ -105,10 +106,9 @@ def scans(data, folder):
 
 
 def sound(data, folder):
-    for name in ("icbhi", "sprsound"):
-        if not (table := folder / f"{name}.csv").exists():
-            medclf.features(data / "sound" / name, sets="audio", task="abnormal", output=table)
-        real(f"{name}, `audio`", table)
+    if not (table := folder / "sprsound.csv").exists():
+        medclf.features(data / "sound/sprsound", sets="audio", task="abnormal", output=table)
+    real("SPRSound, `audio`", table)
     soundfile.write(folder / "silence.wav", np.zeros(80_000), 8000)
     nonsense("silence", trained(table, folder), folder / "silence.wav", folder)
 

@@ -34,7 +34,9 @@ TABLES = {  # file, label column and healthy class
     "kidney": ("table/chronic_kidney_disease.arff", None, "notckd"),
     "alizadeh": ("table/z-alizadeh-sani.xlsx", "Cath", "Normal"),
     "parkinsons": ("table/parkinsons.data", "status", "0"),
+    "inflammation": ("table/acute-inflammations.data", "column7", "no"),
 }
+IGNORED = {"inflammation": "column8"}  # a second diagnosis
 
 
 def predictions(table, models, folds):
@@ -44,7 +46,8 @@ def predictions(table, models, folds):
         if table == "cardio":
             lines = source.read_text().splitlines()[: MOST_ROWS + 1]
             (source := Path(folder, source.name)).write_text("\n".join(lines))
-        medclf.evaluate(source, output=report, label=label, model=models, folds=folds, jobs=1)
+        reading = {"label": label, "ignore": IGNORED.get(table)}
+        medclf.evaluate(source, output=report, model=models, folds=folds, jobs=1, **reading)
         return pl.read_csv(report / "predictions.csv", infer_schema=False)
 
 

@@ -42,6 +42,12 @@ def photo_sets():
     return {"known": ham[known], "ham10000": ham[unseen], "isic2017": isic}
 
 
+def melanomas_and(count, rows):
+    """All the melanomas among the rows, and so many other lesions."""
+    others = rows.filter(pl.col("label") != "mel").sample(count, seed=0)
+    return pl.concat([rows.filter(label="mel"), others])
+
+
 def estimate(report, metric):
     found = report.metrics["results"][0]["metrics"][metric]
     return "{value:.3f} ({low:.3f} to {high:.3f})".format(**found)
@@ -77,8 +83,7 @@ def trained_and_tested(preset, seed, folder, shared):
 def cameras(folder, shared):
     """The held-out melanomas and as many other lesions again, as other cameras would give them."""
     held_out = pl.read_csv(folder / "ham10000.csv")
-    ill = held_out.filter(label="mel")
-    rows = pl.concat([ill, held_out.filter(pl.col("label") != "mel").sample(len(ill), seed=0)])
+    rows = melanomas_and(len(held_out.filter(label="mel")), held_out)
     truth = (rows["label"] == "mel").to_numpy()
 
     def predicted(name, pictures):
@@ -109,9 +114,7 @@ def cameras(folder, shared):
 
 def sweeps(folder, shared):
     """The thesis' three sweeps, small enough for a CPU: all melanomas and 800 other lesions."""
-    known = pl.read_csv(folder / "known.csv")
-    others = known.filter(pl.col("label") != "mel").sample(800, seed=0)
-    pl.concat([known.filter(label="mel"), others]).write_csv(folder / "small.csv")
+    melanomas_and(800, pl.read_csv(folder / "known.csv")).write_csv(folder / "small.csv")
     report = medclf.evaluate(
         folder / "small.csv",
         model="transfer",

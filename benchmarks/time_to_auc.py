@@ -4,9 +4,9 @@ MEDCLF_DATA=... python benchmarks/time_to_auc.py quick plain [--seed N] [--weigh
 
 Both start from the same ConvNeXt-T, learn all diagnoses from the same photos, and have the same
 threads and precision. The plain loop trains every layer at 224x224 with AdamW at 0.0001. It is
-scored four times an epoch, off the clock, and stops when it first reaches the aim. `quick` and
-`default` run to their end and are scored once. On one core an epoch of the plain loop takes
-over half an hour.
+scored four times an epoch, off the clock, and stops when it first reaches the aim; on one core an
+epoch takes over half an hour. `quick` and `default` run to their end and are scored once. The
+score is that of the held-out melanomas and 400 other lesions.
 """
 
 import argparse
@@ -16,7 +16,7 @@ import logging
 import numpy as np
 import timm
 import torch
-from accuracy_melanoma import photo_sets
+from accuracy_melanoma import melanomas_and, photo_sets
 from plain_loop import DEVICE, batches, now, step
 from sklearn.metrics import roc_auc_score
 
@@ -76,8 +76,9 @@ if __name__ == "__main__":
     allocator.allow_tuning()  # as the command line does
     torch.set_num_threads(given.jobs)
     torch.backends.cudnn.allow_tf32 = False
+    unseen = melanomas_and(400, sets["ham10000"])
     for side in given.sides:
         if side == "plain":
-            plain(sets["known"], sets["ham10000"], given)
+            plain(sets["known"], unseen, given)
         else:
-            ours(side, sets["known"], sets["ham10000"], given)
+            ours(side, sets["known"], unseen, given)

@@ -25,7 +25,7 @@ from medclf.sound.recordings import Recordings
 from medclf.sound.settings import ScalogramSettings
 from medclf.sound.transform import SIZE, picture
 
-CONVENTIONAL_TASKS = ("abnormal",)  # where networks clearly do better than on the hybrid picture
+CONVENTIONAL_TASKS = ("abnormal",)  # where networks gain nothing from the hybrid picture
 
 
 class Scalograms(SoundStep[ScalogramSettings]):

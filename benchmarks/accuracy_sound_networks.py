@@ -9,12 +9,13 @@ import sys
 import time
 from pathlib import Path
 
-import polars as pl
+import numpy as np
 from harness import data_folder
 from sound_scores import event_cells, marked_events, paired, read, scores
 
 import medclf
 from medclf.core import allocator
+from medclf.core.folds import assign_folds
 
 EVENTS = {"task": "abnormal", "segments": "events"}
 PICTURES = {
@@ -32,19 +33,18 @@ MODELS = {
     "paper": LIGHT | {"preset": "paper"},
     "convnext": TRANSFER,
     "convnext-short": TRANSFER | {"params": SHORT},
-    "resnet18-short": TRANSFER | {"params": SHORT | {"backbone": "resnet18.a1_in1k"}},
-    "mobilenet-short": TRANSFER | {"params": SHORT | {"backbone": "mobilenetv2_100.ra_in1k"}},
+    "resnet18": TRANSFER | {"params": {"backbone": "resnet18.a1_in1k"}},
+    "mobilenet": TRANSFER | {"params": {"backbone": "mobilenetv2_100.ra_in1k"}},
 }
-# Any other run is tested on the first fold of sprsound/light, which must come before it.
-FOLDS = {"sprsound/light": 3, "icbhi/light": 2, "icbhi-hybrid/light": 2}
+# Any other run is tested on the first of these three folds of SPRSound.
+FOLDS = {"sprsound/light": 3, "sprsound/convnext": 3, "icbhi/light": 2, "icbhi-hybrid/light": 2}
 
 
-def first_fold(folder, pictures):
-    """The index of the pictures, with that fold as its test split."""
-    tested = read(folder / "sprsound/light/predictions.csv").filter(fold=1)["id"].implode()
-    side = pl.when(pl.col("id").is_in(tested)).then(pl.lit("test")).otherwise(pl.lit("train"))
-    path = pictures / "first-fold.csv"
-    read(pictures / "index.csv").with_columns(split=side).write_csv(path)
+def first_fold(pictures):
+    """The index of the pictures, with the first of `evaluate`'s three folds as its test split."""
+    index, path = read(pictures / "index.csv"), pictures / "first-fold.csv"
+    folds = assign_folds(index["label"].to_numpy(), index["patient"].to_numpy(), 3, seed=0)
+    index.with_columns(split=np.where(folds == 0, "test", "train")).write_csv(path)
     return path
 
 
@@ -53,7 +53,7 @@ def run(folder, name):
     if not (pictures := folder / kind / "pictures").exists():
         source = data_folder() / "sound" / kind.partition("-")[0]
         medclf.scalogram(source, output=pictures, jobs=1, **PICTURES[kind])
-    samples = pictures if name in FOLDS else first_fold(folder, pictures)
+    samples = pictures if name in FOLDS else first_fold(pictures)
     start = time.process_time()
     medclf.evaluate(samples, output=folder / name, folds=FOLDS.get(name), jobs=1, **MODELS[model])
     print(f"{name}: {time.process_time() - start:.0f} s of CPU", flush=True)
@@ -66,8 +66,9 @@ def summary(folder):
         )
         for report in sorted(path.parent for path in folder.glob("*/*/metrics.json"))
     }
-    if "sprsound/light" in found:
-        found["sprsound/light, first fold"] = found["sprsound/light"].filter(fold=1)
+    for name in ("sprsound/light", "sprsound/convnext"):
+        if name in found:
+            found[f"{name}, first fold"] = found[name].filter(fold=1)
     for name, rows in found.items():
         if name.startswith("sprsound"):
             metric, cells = "auc", event_cells(rows, data_folder() / "sound/sprsound")

@@ -1,6 +1,6 @@
 """Time PyRadiomics and Nyxus on an array of patches in HU; prints seconds a patch as JSON.
 
-Runs in an environment of its own, which `speed_texture.py` makes: PyRadiomics 3.0.1 needs NumPy 1.
+Runs in an environment of its own, as PyRadiomics needs an older Python and NumPy 1.
 Both get their input in memory, one thread, 32 bins and the families that `ibsi` has.
 """
 

@@ -1,4 +1,4 @@
-"""Run the speed benchmarks, or those named, and print the table of docs/speed.md."""
+"""Run all speed benchmarks and write the table in docs/speed.md; or print the rows of those named."""
 
 import os
 import platform
@@ -7,6 +7,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+PAGE, MARK = Path(__file__).parents[1] / "docs/speed.md", "<!-- make bench -->"
 HEADER = "| Task | medclf | Peer | Peer's time | Ratio | Aim |\n|---|---|---|---|---|---|"
 
 
@@ -14,7 +15,9 @@ def processor():
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
-    return names[0] if names else platform.processor()
+    flags = next((line.split() for line in lines if line.startswith("flags")), [])
+    widest = next((flag for flag in ("avx512_bf16", "avx512f", "avx2") if flag in flags), None)
+    return (names[0] if names else platform.processor()) + (f", with {widest}" if widest else "")
 
 
 def main(names):
@@ -23,10 +26,20 @@ def main(names):
             print(row, flush=True)
         return
     found = sorted(path.stem[6:] for path in Path(__file__).parent.glob("speed_*.py"))
-    print(f"{processor()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
-    print(HEADER, flush=True)
+    cores, version = os.cpu_count(), platform.python_version()
+    lines = [f"Measured on {cores} cores of: {processor()}. Python {version}.", "", HEADER]
+    print(*lines, sep="\n", flush=True)
     for name in names or found:  # a process each, so that none inherits another's threads
-        subprocess.run([sys.executable, __file__, "--rows", name], check=True)
+        command = [sys.executable, __file__, "--rows", name]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as running:
+            for line in running.stdout:
+                print(line, end="", flush=True)
+                lines.append(line.rstrip())
+        if running.returncode:
+            sys.exit(f"The benchmark {name} failed, and {PAGE.name} is unchanged.")
+    if not names:
+        before, _, after = PAGE.read_text().split(MARK)
+        PAGE.write_text("\n".join([before + MARK, *lines, MARK + after]))
 
 
 if __name__ == "__main__":

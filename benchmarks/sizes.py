@@ -9,6 +9,7 @@ import sys
 import tempfile
 from contextlib import chdir
 from functools import partial
+from itertools import batched
 from pathlib import Path
 
 import polars as pl
@@ -48,34 +49,57 @@ def exams(path, count):
     frame.with_columns(label=ill).write_csv(path)
 
 
+def nodules(path, count):
+    """A batch list of the lung nodules, repeated as often as it takes."""
+    scans = sorted((data_folder() / "image/lidc-nodules/images").iterdir())
+    pairs = [(n, str(s), str(s.parents[1] / "masks" / s.name)) for n, s in enumerate(scans * 10)]
+    pl.DataFrame(pairs[:count], ["id", "Image", "Mask"], orient="row").write_csv(path)
+
+
+def two_classes(path, rows):
+    write_table(path, rows, classes=2, patients=max(rows // 20, 10))
+
+
+def forest(path, rows):
+    table(source := path.with_suffix(".csv"), rows)
+    medclf.train(source, model="forest", output=path)
+
+
 ROWS = (10, 3252, 32520)
-# The command's input and options, the sizes, and what they count.
+# What makes each command's input, the sizes, and what they count.
 COMMANDS = {
-    "rois": (scans, {}, (15, 300, 3000), "DICOM slices"),
-    "features": (write_collection, {}, ROWS, "PNG files"),
-    "predict": (write_collection, {}, ROWS, "PNG files"),
-    "scalogram": (recordings, {}, (10, 134, 1340), "recordings"),
-    "thermo-rules": (exams, {}, (10, 3290, 32900), "exams"),
-    "reduce": (table, {"method": "lda"}, ROWS, "rows"),
-    "train": (table, {"model": "svm"}, ROWS, "rows"),
-    "evaluate": (table, {"model": "logistic"}, ROWS, "rows"),
-    "describe": (table, {}, ROWS, "rows"),
+    "rois": (scans, (15, 300, 3000), "DICOM slices"),
+    "features": (write_collection, ROWS, "PNG files"),
+    "features --set radiomics": (nodules, (10, 486, 4860), "lung nodules"),
+    "predict": (write_collection, ROWS, "PNG files"),
+    "scalogram": (recordings, (10, 134, 1340), "recordings"),
+    "thermo-rules": (exams, (10, 3290, 32900), "exams"),
+    "reduce --method lda": (table, ROWS, "rows"),
+    "train": (table, ROWS, "rows"),
+    "train --model svm": (table, ROWS, "rows"),
+    "train --model scorecard": (two_classes, ROWS, "rows"),
+    "evaluate --model logistic": (table, ROWS, "rows"),
+    "export": (forest, ROWS, "rows that a `forest` was trained on"),
+    "describe": (table, ROWS, "rows, whose patients it looks for"),
 }
+SUFFIXES = {forest: ".medclf"} | dict.fromkeys((table, two_classes, exams, nodules), ".csv")
 
 
-def cell(command, size):
-    make, settings = COMMANDS[command][:2]
-    source = Path(f"{make.__name__}{size}" + ".csv" * (make in (table, exams))).absolute()
+def cell(line, size):
+    make, (command, *options) = COMMANDS[line][0], line.split()
+    source = Path(f"{make.__name__}{size}{SUFFIXES.get(make, '')}").absolute()
     if not source.exists():
         make(source, size)
     inputs = [Path("svm.medclf").absolute()] * (command == "predict") + [source]
-    options = [word for key, value in settings.items() for word in (f"--{key}", value)]
+    settings = {
+        "sets" if flag == "--set" else flag[2:]: v for flag, v in batched(options, 2, strict=True)
+    }
     with tempfile.TemporaryDirectory() as folder:
         seconds, peak = time_and_peak(command, *inputs, *options, folder=folder)
     call = partial(getattr(medclf, command.replace("-", "_")), *inputs, **settings)
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         inside = best_time(call, 2 if size < 100 else 1)
-    return f"{size:,}: {seconds:.2f} s, {inside:.2f} s, {peak:.0f} MB"
+    return f"{size:,}: {seconds:.1f} s, {inside:.2f} s, {peak:.0f} MB"
 
 
 if __name__ == "__main__":
@@ -84,9 +108,8 @@ if __name__ == "__main__":
     print("| Command | Counting | Small | Usual | Ten times that |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         write_collection(Path("known"), 600)
-        medclf.train(medclf.features("known"), output="svm.medclf")
+        medclf.train(medclf.features("known"), model="svm", output="svm.medclf")
         for name in sys.argv[1:] or COMMANDS:
-            _, settings, sizes, unit = COMMANDS[name]
-            title = " ".join([name, *(f"--{key} {value}" for key, value in settings.items())])
+            _, sizes, unit = COMMANDS[name]
             cells = " | ".join(cell(name, size) for size in sizes)
-            print(f"| `{title}` | {unit} | {cells} |", flush=True)
+            print(f"| `{name}` | {unit} | {cells} |", flush=True)

@@ -1,4 +1,4 @@
-"""Backward selection against R's stepAIC, c45 against Weka's J48, and one fit of auto.
+"""Backward selection against R's stepAIC, c45 against Weka's J48, and the time of auto.
 
 The peers come from Debian's `weka`, `r-cran-mass` and `r-cran-nnet`. Each is run once, and
 together they take some minutes.
@@ -61,9 +61,14 @@ def auto():
     table = read_table(data_folder() / "table/hypothyroid.arff", Options())
     X, y = table.X[:1000], table.labels.to_numpy()[:1000, 0].astype(str)
     seconds = best_time(lambda: Auto().fit(X, y, columns=table.columns), 2)
-    return Row("one fit of auto, 1,000 x 29, one core (at most 15 s)", seconds)
+    return Row("one fit of `auto`, 1,000 x 29, one core", seconds)
+
+
+def auto_folds(folder):
+    command = [MEDCLF, "evaluate", data_folder() / "table/heart-c.arff"]
+    return Row("`evaluate` with `auto`, 303 rows", command_time(command, 2, cwd=folder))
 
 
 def run():
     with tempfile.TemporaryDirectory() as folder:
-        return [backward(Path(folder)), c45(Path(folder)), auto()]
+        return [backward(Path(folder)), c45(Path(folder)), auto(), auto_folds(Path(folder))]

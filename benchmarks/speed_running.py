@@ -11,7 +11,7 @@ from unittest.mock import patch
 from harness import MEDCLF, Row, command_time, data_folder, time_and_peak
 from speed_texture import write_collection
 
-ROIS = 100_000
+ROIS = 60_000
 
 
 def write_recordings(folder, copies):
@@ -48,8 +48,8 @@ def cores(folder, command, source, what):
     with cluster() as address:
         spread, _ = timed("cluster", "--cluster", address)
     task = f"`{command}`, {what}"
-    yield Row(f"{task}, 2 cores", two, one, "`--jobs 1`", 1.7)
-    yield Row(f"{task}, 2 fresh Dask workers", spread, two, "`--jobs 2`")
+    yield Row(f"{task}, 2 cores", two, one, "`--jobs 1`", 1.85)
+    yield Row(f"{task}, 2 fresh Dask workers", spread, two, "`--jobs 2`", 1 / 1.15)
     yield Row(f"{task}: peak memory", peak, unit="MB")
 
 
@@ -58,7 +58,7 @@ def run():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_collection(folder / "rois", ROIS)
-        write_recordings(folder / "sounds", 8)
+        write_recordings(folder / "sounds", 4)
         subprocess.run(["sync"], check=True)
         yield from cores(folder, "features", "rois", f"{ROIS:,} PNG files")
-        yield from cores(folder, "scalogram", "sounds", "8 copies of ICBHI")
+        yield from cores(folder, "scalogram", "sounds", "4 copies of ICBHI")

@@ -137,7 +137,7 @@ def run():
         ours = 1000 * each_time(our_chain, segments, target, 5)
         peer = 1000 * each_time(fastest_chain(), segments, target, 2)
         task = "6 s of lung sound, file to PNG"
-        yield Row(task, ours, peer, "emd.sift, ssqueezepy, Pillow", 20, "ms")
+        yield Row(task, ours, peer, "emd.sift, ssqueezepy, Pillow", 40, "ms")
         first = 1000 * each_time(our_chain, segments[:1], target, 5)
         usual = 1000 * best_time(lambda: usual_chain(*segments[0], target), 1)
         yield Row("one such segment", first, usual, "PyEMD's defaults, pywt.cwt", unit="ms")

@@ -1,7 +1,7 @@
 """Texture features of 64x64 crops of real CT, against the tools that people combine today.
 
-PyRadiomics and Nyxus run in an environment of their own. It is made under build/ on the first run,
-which needs a C compiler, unless RADIOMICS_PYTHON names an interpreter that has both.
+PyRadiomics has no build for today's Python. For its rows, RADIOMICS_PYTHON names an older
+interpreter that has it and Nyxus.
 """
 
 import json
@@ -69,20 +69,6 @@ def per_patch(function, patches, *arguments):
     return 1e3 * seconds / len(patches)
 
 
-def radiomics_python():
-    if "RADIOMICS_PYTHON" in os.environ:
-        return os.environ["RADIOMICS_PYTHON"]
-    home = ROOT / "build/radiomics-peers"
-    python, ready = home / "bin/python", home / "ready"
-    if not ready.exists():
-        install = [python, "-m", "pip", "install", "--quiet"]
-        subprocess.run([sys.executable, "-m", "venv", home], check=True)
-        subprocess.run([*install, "numpy==1.26.*", "setuptools", "wheel", "nyxus"], check=True)
-        subprocess.run([*install, "--no-build-isolation", "pyradiomics==3.0.1"], check=True)
-        ready.touch()
-    return python
-
-
 def per_core(folder):
     hu = np.array(list(crops(300)))
     grey = apply_window(hu)
@@ -94,8 +80,10 @@ def per_core(folder):
     own, peer = ours(hu, "HU", sets=("lung",)), per_patch(texture_oracles.lung, hu[:100])
     yield Row("`lung`, a ROI", own, peer, "scipy.ndimage + scikit-image", 3, "ms")
 
+    if not (python := os.environ.get("RADIOMICS_PYTHON")):
+        return
     np.save(folder / "crops.npy", hu)
-    command = [radiomics_python(), ROOT / "benchmarks/radiomics_peers.py", folder / "crops.npy"]
+    command = [python, ROOT / "benchmarks/radiomics_peers.py", folder / "crops.npy"]
     peers = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
     own = ours(hu, "HU", sets=("ibsi",), bins=32)
     for name, target in (("PyRadiomics", 10), ("Nyxus", 2)):
@@ -117,7 +105,15 @@ def whole_command(folder):
     own = min(features(folder / "rois", f"run{number}") for number in range(3))
     script = [sys.executable, "-c", JOBLIB_SCRIPT, folder / "rois", folder / "peer.csv"]
     peer = command_time(script, 1, env=os.environ | {"PYTHONPATH": str(ROOT / "tests")})
-    yield Row(f"`features` on {STUDY_SIZE:,} PNG files", own, peer, "mahotas + SciPy, joblib", 8)
+    yield Row(f"`features` on {STUDY_SIZE:,} PNG files", own, peer, "mahotas + SciPy, joblib", 25)
+
+    write_collection(folder / "patches", 170)
+    pipe = "medclf features patches | medclf train --model svm | medclf evaluate"
+    line = ["bash", "-o", "pipefail", "-c", pipe.replace("medclf", MEDCLF)]
+    own = command_time(line, 5, cwd=folder, stdin=subprocess.DEVNULL)
+    peer = command_time([sys.executable, "-c", "import sklearn.svm"], 5)
+    task = "`features`, `train --model svm` and `evaluate` in a pipe, 170 patches"
+    yield Row(task, own, peer, "`import sklearn.svm`", 1 / 1.8)
 
 
 def run():

@@ -201,8 +201,8 @@ def test_other_sounds_are_not_called_lung_sounds(raw):
         path.parent.mkdir(parents=True, exist_ok=True)
         soundfile.write(path, rng.normal(0, 0.1, 16_000), 4000)
     for source, lungs in (("heart", False), (raw / "recordings", True)):
-        report = medclf.evaluate(medclf.features(source, sets="audio"), folds=2)
-        assert ("Lung sounds" in report.page, "ICBHI" in report.page) == (lungs, lungs)
+        report = medclf.evaluate(medclf.features(source, sets="audio"), model="knn", folds=2)
+        assert ("lung sound" in report.page, "ICBHI" in report.page) == (lungs, lungs)
         assert ("icbhi_score" in json.dumps(report.metrics)) == lungs
 
 

@@ -35,7 +35,8 @@ def labelled(X=EXAMS.X, headers=FIRST, **more):
 def mine(medclf_cli):
     def run(frame, *arguments, code=0):
         frame.write_csv("exams.csv")
-        return medclf_cli("thermo-rules", "exams.csv", *QUICK, *arguments, code=code)
+        quick = QUICK[2:] if "--model" in arguments else QUICK
+        return medclf_cli("thermo-rules", "exams.csv", *quick, *arguments, code=code)
 
     return run
 

@@ -1,4 +1,4 @@
-"""Run all speed benchmarks and write the table in docs/speed.md; or print the rows of those named."""
+"""Run all speed benchmarks and write the table in docs/speed.md; or print those named."""
 
 import os
 import platform

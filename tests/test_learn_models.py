@@ -104,7 +104,7 @@ def test_the_likeliest_class_is_that_of_libsvm(table, kernel):
     assert np.mean(Svm(kernel).fit(X, y).predict(new) == expected) > 0.98
 
 
-def test_the_interior_point_solver_finds_the_plane_of_libsvm():
+def test_the_factored_solver_finds_the_plane_of_libsvm():
     X, y = make_classification(300, 6, flip_y=0.2, random_state=0)
     costs = np.random.default_rng(0).uniform(0.1, 3, 300)
     exact = SVC(kernel="linear", tol=1e-7).fit(X, y, costs)

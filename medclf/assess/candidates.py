@@ -36,7 +36,8 @@ def candidates_of(
         for added in choice.reductions():
             for change in changes or [{}]:
                 varied = replace(plan, reducers=plan.reducers + added, params=fixed | change)
-                candidate = Candidate(varied, "".join(f"{k}={v}" for k, v in change.items()))
+                setting = "".join(f"{k}={'none' if v is None else v}" for k, v in change.items())
+                candidate = Candidate(varied, setting)
                 found[candidate.title] = candidate
     if len(found) > MAX_CANDIDATES:
         raise UsageError(

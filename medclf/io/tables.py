@@ -1,5 +1,6 @@
 """Tables of samples: one row each, with describing columns, labels and predictors."""
 
+import math
 import os
 import re
 from collections.abc import Callable, Container, Mapping, Sequence
@@ -376,7 +377,10 @@ def write_table(
     elif suffix == ".xlsx":
         _write_excel(frame, path)
     else:
-        guarded = frame.fill_nan(None).with_columns(_guarded(pl.col(pl.String)))
+        with_nan = [c.name for c in frame if c.dtype.is_float() and math.isnan(c.sum())]
+        guarded = frame.with_columns(
+            pl.selectors.by_name(with_nan).fill_nan(None), _guarded(pl.col(pl.String))
+        )
         guarded.columns = list(pl.select(_guarded(pl.lit(pl.Series(frame.columns)))).to_series())
         guarded.write_csv(path, separator="\t" if suffix == ".tsv" else ",")
 

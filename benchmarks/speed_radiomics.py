@@ -36,7 +36,7 @@ ALL, TWO_SARCOMAS = np.s_[:], np.s_[2:6]
 CASES = {
     "pictologics": {
         "plain": (ALL, ALL),
-        "resampled": (np.s_[::4], TWO_SARCOMAS),
+        "resampled": (np.s_[::4], ALL),
         "filtered": (np.s_[::16], TWO_SARCOMAS),
     },
     "pyradiomics": {

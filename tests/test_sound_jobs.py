@@ -313,7 +313,7 @@ def test_a_damaged_recording_gives_a_picture_or_a_message(tmp_path, suffix):
 
 def test_memory_does_not_grow_with_a_recordings_length(tmp_path):
     peaks = []
-    for minutes in (0.1, 0.2, 2):
+    for minutes in (0.1, 0.8, 2.4):  # a warm-up, then three whole blocks and nine
         path = save(
             tmp_path,
             f"{minutes}.wav",

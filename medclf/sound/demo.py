@@ -8,7 +8,7 @@ import soundfile
 
 from medclf.sound.synthetic import KINDS, SAMPLE_RATE, breathing
 
-PATIENTS = 12
+PATIENTS = 24
 
 
 def make(folder: Path, seed: int) -> None:

@@ -10,7 +10,7 @@ medclf scalogram demo/sounds/recordings --task cycle --segments events --plots 3
 
 # Normal against abnormal cycles without a network, scored by cycle, recording and patient.
 medclf features demo/sounds/recordings --set audio --task abnormal |
-    medclf train --model logistic | medclf evaluate --folds 4
+    medclf train --model logistic --param C=0.03 | medclf evaluate --folds 4
 
 # The new recording has no labels, so a window slides over it. Beside predictions.csv there is
 # predictions_by_recording.csv, and a timeline to listen to in predictions-explained/.

@@ -389,7 +389,7 @@ def test_features_describe_the_segments_that_pictures_show(icbhi):
 def test_a_model_judges_a_new_recording_of_another_rate(tmp_path):
     sounds.make(tmp_path, 0)
     table = medclf.features("recordings", sets="audio", task="abnormal", jobs=1)
-    model = medclf.train(table.path, model="logistic", jobs=1)
+    model = medclf.train(table.path, model="logistic", params={"C": 0.03}, jobs=1)
     new = resample_poly(soundfile.read("new_recording.wav")[0], 441, 80)
     verdicts = medclf.predict(model.path, save(tmp_path, "new.flac", new, 44_100)).table
     assert verdicts["predicted"][0] == "normal"

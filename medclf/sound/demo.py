@@ -33,6 +33,8 @@ def run(folder: Path, jobs: Any) -> Any:
         recordings, output=folder / "scalograms", task="cycle", segments="events", plots=3
     )
     table = jobs.features(recordings, output=folder / "features.csv", sets="audio", task="abnormal")
-    model = jobs.train(table.path, model="logistic", output=folder / "model.medclf")
+    model = jobs.train(
+        table.path, model="logistic", params={"C": 0.03}, output=folder / "model.medclf"
+    )
     jobs.predict(model.path, new, output=folder / "predictions.csv", explain=True)
     return jobs.evaluate(model, output=folder / "report", folds=4)

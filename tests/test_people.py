@@ -135,6 +135,11 @@ def test_pictures_score_at_chance_unless_there_is_a_signal(layout):
     assert auc(evaluated(signal, model="logistic")) > 0.95
 
 
+def test_counted_slices_are_found_in_a_study_of_few_patients():
+    table = medclf.features(stored_pictures("x", "{y}/{y} case ({c}).png", people=12), jobs=1)
+    assert "follow one another" in medclf.train(table, model="knn").datasets[0].people.sentence
+
+
 @pytest.mark.parametrize("layout", [LAYOUTS[0], LAYOUTS[-1]])
 def test_a_network_gets_the_same_people(layout):
     pytest.importorskip("timm")

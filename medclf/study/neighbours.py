@@ -106,8 +106,12 @@ class Agreement(NamedTuple):
         return cls(share, chance, (share - chance) * could.sum(), surprise)
 
     def is_strong(self, least_share: float = 0.2) -> bool:
-        """Whether they agree for that share of the rows, and five times as often as by chance."""
-        return self.surprise > LEAST_SURPRISE and self.share >= max(least_share, 5 * self.chance)
+        """Whether they agree for that share of the rows, and five times as often as by chance.
+
+        In a small class chance is too high for that, and half the way from it to all is enough.
+        """
+        beyond_chance = min(5 * self.chance, (1 + self.chance) / 2)
+        return self.surprise > LEAST_SURPRISE and self.share >= max(least_share, beyond_chance)
 
     def __str__(self) -> str:
         return f"{self.share:.0%} of rows, against {self.chance:.0%} by chance"

@@ -15,7 +15,8 @@ from harness import MEDCLF, Row, best_time, command_time, data_folder
 from sklearn.datasets import make_classification
 
 from medclf.core.options import Options
-from medclf.io.tables import read_table, write_table
+from medclf.io.table_writing import write_table
+from medclf.io.tables import read_table
 from medclf.learn.auto import Auto
 
 WEKA = ["java", "-cp", "/usr/share/java/weka.jar"]

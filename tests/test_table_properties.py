@@ -17,7 +17,8 @@ from xlsxwriter import Workbook
 from medclf.core.errors import InputError
 from medclf.core.options import Options
 from medclf.io import statistics, workbooks
-from medclf.io.tables import read_table, write_table
+from medclf.io.table_writing import write_table
+from medclf.io.tables import read_table
 
 PAGES = {"cp1250": "łagodny", "cp1251": "норма", "cp1252": "bénin"}
 WORDS = ["yes", "left, upper", "a;b", "Crohn's", '5" nail', "x|y", "two words", "total", "average"]

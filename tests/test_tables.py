@@ -12,7 +12,8 @@ from medclf.core.dataset import Column
 from medclf.core.errors import InputError
 from medclf.core.options import Options
 from medclf.io import cells
-from medclf.io.tables import read_table, write_table
+from medclf.io.table_writing import write_table
+from medclf.io.tables import read_table
 
 CLEAN = """\
 patient,town,glucose,cells,class

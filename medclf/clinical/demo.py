@@ -10,7 +10,7 @@ import polars as pl
 from sklearn.datasets import load_breast_cancer
 
 from medclf.core.folds import holdout
-from medclf.io.tables import write_table
+from medclf.io.table_writing import write_table
 
 
 def make(folder: Path, seed: int) -> None:

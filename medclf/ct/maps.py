@@ -23,7 +23,7 @@ from medclf.io.results import TableOutput
 from medclf.io.scan_labels import pair_masks
 from medclf.io.scan_sets import ScanSet, read_scan_set
 from medclf.io.scan_tasks import failed_tasks, scan_task
-from medclf.io.tables import check_format, write_table
+from medclf.io.table_writing import check_format, write_table
 from medclf.study.models import Model
 
 

@@ -23,7 +23,8 @@ from medclf.io.collections import holds
 from medclf.io.outputs import FileOutput, FolderOutput
 from medclf.io.recipes import new_record
 from medclf.io.results import TableOutput, destination, hold
-from medclf.io.tables import Table, check_format, in_order, write_table
+from medclf.io.table_writing import check_format, write_table
+from medclf.io.tables import Table, in_order
 from medclf.learn import reasons
 from medclf.learn.pipeline import Pipeline
 from medclf.study.inputs import in_code_page, read_for

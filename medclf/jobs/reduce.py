@@ -20,7 +20,8 @@ from medclf.core.settings import one_of
 from medclf.io.cells import Source, source_path
 from medclf.io.outputs import FileOutput
 from medclf.io.results import TableOutput, destination, hold
-from medclf.io.tables import Table, check_format, predictor_frame, read_table, write_table
+from medclf.io.table_writing import check_format, write_table
+from medclf.io.tables import Table, predictor_frame, read_table
 from medclf.learn.catalog import make_reducer
 from medclf.learn.plan import Reducing
 from medclf.learn.reductions import Reduction, chain_of, retests_of, with_site

@@ -12,7 +12,7 @@ from medclf.core.settings import one_of
 from medclf.io.cells import Source, source_path
 from medclf.io.outputs import FileOutput, named_after
 from medclf.io.results import destination, hold
-from medclf.io.tables import write_table
+from medclf.io.table_writing import write_table
 from medclf.jobs.train import Trained, train
 from medclf.learn.plan import Fitting
 from medclf.thermo.rule_table import rule_table

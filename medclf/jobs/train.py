@@ -18,7 +18,7 @@ from medclf.core.verdicts import Cautions
 from medclf.io.cells import Source, source_path
 from medclf.io.outputs import FileOutput, FolderOutput, named_after
 from medclf.io.results import Output, destination, hold
-from medclf.io.tables import write_table
+from medclf.io.table_writing import write_table
 from medclf.learn.plan import Choice, Fitting
 from medclf.study.datasets import training_part
 from medclf.study.models import KEEPS_ROWS, Model, save_model, verdict_rules

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from medclf.core.settings import Json
-from medclf.io.tables import write_table
+from medclf.io.table_writing import write_table
 from medclf.report.html import render
 from medclf.report.page import Report, write_page
 from medclf.report.records import level_predictions, sample_predictions, study_record

@@ -15,7 +15,7 @@ from medclf.assess.evaluation import Study
 from medclf.assess.intervals import Estimate
 from medclf.core.recipe import Recipe
 from medclf.core.window import DEFAULT_WINDOW, Window
-from medclf.io.tables import write_table
+from medclf.io.table_writing import write_table
 from medclf.report import figures, words
 from medclf.report.checklist import checklist
 from medclf.report.commands import commands

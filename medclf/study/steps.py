@@ -23,7 +23,8 @@ from medclf.io.collections import INDEX, recipe_of
 from medclf.io.outputs import FileOutput, FolderOutput
 from medclf.io.recipes import new_record, text_hash
 from medclf.io.results import Output, TableOutput, destination, hold
-from medclf.io.tables import check_format, in_order, write_table
+from medclf.io.table_writing import check_format, write_table
+from medclf.io.tables import in_order
 from medclf.study.unused import refuse_unused
 
 

@@ -58,4 +58,9 @@ class Settings(StepSettings):
         """Patches of grey pictures may have been cut from scans."""
         from medclf.texture.methods import methods
 
-        return Traits(methods=methods(self), window=self.window, patch_size=self.roi_size)
+        return Traits(
+            methods=methods(self),
+            subject="the texture of images",
+            window=self.window,
+            patch_size=self.roi_size,
+        )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from medclf.io.tables import write_table
+from medclf.io.table_writing import write_table
 from medclf.thermo.organ import Organ
 from medclf.thermo.sensors import Sensors, spelling
 from medclf.thermo.synthetic import synthetic_exams

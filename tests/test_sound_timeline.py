@@ -92,6 +92,18 @@ def test_a_recording_that_is_called_ill_has_a_stretch():
         assert (np.diff([time for each in stretches for time in each[:2]]) > 0).all()
 
 
+@pytest.mark.parametrize(
+    ("risks", "starts"),
+    [([0.3, 0, 0.9, 0.3], [2]), ([0.3, 0, 0.4, 0.3], [2]), ([0.3, 0, 0, 0], [])],
+)
+def test_a_low_threshold_for_the_mean_makes_no_stretch_of_a_likely_normal_window(risks, starts):
+    risks = np.array(risks)
+    windows = Verdicts(np.c_[1 - risks, risks], np.zeros(4, int), np.full(4, "", object))
+    parts = np.c_[np.arange(4), np.arange(1, 5)]
+    found = find_stretches(parts, windows, Pooling("any", 0.1, 0))
+    assert [each[:2] for each in found] == [(start, start + 1) for start in starts]
+
+
 def opened(browser, path):
     page, complaints = browser.new_page(), []
     page.on("console", lambda message: complaints.append(message.text))

@@ -8,7 +8,7 @@ import soundfile
 
 from medclf.sound.synthetic import KINDS, SAMPLE_RATE, breathing
 
-PATIENTS = 24
+PATIENTS = 12
 
 
 def make(folder: Path, seed: int) -> None:
@@ -22,7 +22,7 @@ def make(folder: Path, seed: int) -> None:
         soundfile.write(path, sound, SAMPLE_RATE)
         lines = (f"{start:.6f}\t{end:.6f}\t{kind}\n" for start, end, kind in cycles)
         path.with_suffix(".txt").write_text("".join(lines), "utf-8")
-    sound, _ = breathing(["normal", "normal", "wheeze", "wheeze"], rng)
+    sound, _ = breathing(["normal"] * 4 + ["wheeze"] * 3, rng)
     soundfile.write(folder / "new_recording.wav", sound, SAMPLE_RATE)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medclf.core.verdicts import NO_VERDICT, Verdicts, call
+from medclf.core.verdicts import NO_VERDICT, Verdicts, call, risk_of
 from medclf.learn.pooling import Pooling
 
 
@@ -29,13 +29,24 @@ def middles(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     return np.column_stack([first, np.minimum(ends, np.r_[borders, np.inf])])
 
 
-def find_stretches(parts: np.ndarray, windows: Verdicts, pooling: Pooling) -> list[Stretch]:
-    """Join neighbouring `parts` whose windows are of one class other than the healthy one.
+def stretch_level(windows: Verdicts, pooling: Pooling) -> float | None:
+    """The risk from which a window counts: it is likelier ill than not, and makes a recording ill.
 
-    A window counts from the risk at which such windows make a recording ill. So a recording that is
-    called ill has a stretch to listen to.
+    An ill recording with no such window has its highest, so that there is a stretch to listen to.
     """
-    called = call(windows.probabilities, pooling.sample_threshold, pooling.healthy)
+    if (level := pooling.sample_threshold) is None or pooling.healthy is None:
+        return None
+    count, least = len(windows.called), 0.5
+    verdict = pooling.pool(windows, np.zeros(count, int), np.ones(count, bool)).called[0]
+    if verdict not in (NO_VERDICT, pooling.healthy):
+        risks = risk_of(windows.probabilities, pooling.healthy)[windows.called != NO_VERDICT]
+        least = min(least, float(risks.max()))
+    return max(level, least)
+
+
+def find_stretches(parts: np.ndarray, windows: Verdicts, pooling: Pooling) -> list[Stretch]:
+    """Join neighbouring `parts` whose windows are of one class other than the healthy one."""
+    called = call(windows.probabilities, stretch_level(windows, pooling), pooling.healthy)
     called[windows.called == NO_VERDICT] = NO_VERDICT
     breaks = np.r_[0, np.cumsum(parts[1:, 0] > parts[:-1, 1])]
     found = []

@@ -21,7 +21,7 @@ from medclf.learn.pipeline import Pipeline
 from medclf.report.html import data_url, render
 from medclf.sound.names import FileNames
 from medclf.sound.settings import Settings
-from medclf.sound.stretches import Stretch, find_stretches, middles
+from medclf.sound.stretches import Stretch, find_stretches, middles, stretch_level
 from medclf.sound.strips import strips
 from medclf.study.models import Model
 
@@ -100,7 +100,7 @@ class _Timeline:
             classes=self._classes,
             marked=marked.to_dicts(),
             curve=self._curve(),
-            level=self._pooling.sample_threshold,
+            level=stretch_level(self._windows, self._pooling),
             doubts=self._doubts(),
             hertz=[(tick, (high - np.log(tick)) / (high - low)) for tick in _HERTZ_TICKS],
             script=Markup(script),

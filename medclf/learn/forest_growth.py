@@ -35,12 +35,12 @@ def grow_forest(
     ranks = np.zeros((0, 0) if extra else values.shape, np.int32)
     for rank, column in zip(ranks, values, strict=False):
         rank[:] = np.unique(column, return_inverse=True)[1]
-    usable, classes = np.flatnonzero(weights), codes.max() + 1
+    chances, classes = weights / weights.sum() if np.ptp(weights) else None, codes.max() + 1
     for state in random.integers(1, 2**63, (trees, 1), np.uint64):
         own = weights
-        if drawn:
-            picks = usable[random.integers(len(usable), size=drawn)]
-            own = weights * np.bincount(picks, minlength=len(weights))
+        if drawn:  # by weight, since weights inside a tree leave its pure leaves as they are
+            picks = random.choice(len(weights), drawn, p=chances)
+            own = np.bincount(picks, minlength=len(weights)).astype(float)
         members = np.flatnonzero(own)
         yield _grow(
             values, ranks, codes, own, members, classes, tried, min_rows, extra, state, gains

@@ -29,14 +29,16 @@ def main(names):
     cores, version = os.cpu_count(), platform.python_version()
     lines = [f"Measured on {cores} cores of: {processor()}. Python {version}.", "", HEADER]
     print(*lines, sep="\n", flush=True)
+    failed = []
     for name in names or found:  # a process each, so that none inherits another's threads
         command = [sys.executable, __file__, "--rows", name]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as running:
             for line in running.stdout:
                 print(line, end="", flush=True)
                 lines.append(line.rstrip())
-        if running.returncode:
-            sys.exit(f"The benchmark {name} failed, and {PAGE.name} is unchanged.")
+        failed += [name] if running.returncode else []
+    if failed:
+        sys.exit(f"{PAGE.name} is unchanged, since these failed: {' '.join(failed)}")
     if not names:
         before, _, after = PAGE.read_text().split(MARK)
         PAGE.write_text("\n".join([before + MARK, *lines, MARK + after]))

@@ -5,10 +5,13 @@ augmentation, threads and precision, at full size throughout, on the best device
 each is left out. Our time includes decoding, which a real training does in its first epoch only.
 """
 
+import tempfile
 from contextlib import contextmanager
 from itertools import product
+from pathlib import Path
 
 import numpy as np
+import timm
 import torch
 from harness import Row, best_time, data_folder
 from plain_loop import DEVICE, batches, now, step
@@ -52,6 +55,11 @@ def plain_seconds(model, paths):
 
 
 def run():
+    with tempfile.TemporaryDirectory() as scratch:
+        return rows_in(Path(scratch))
+
+
+def rows_in(scratch):
     allocator.allow_tuning()  # as the command line does
     folder = data_folder() / "image/dermoscopy/ham10000/images"
     paths = sorted(map(str, folder.glob("*.jpg")))
@@ -63,6 +71,9 @@ def run():
     }
     rows, precisions = [], ["float32", "bfloat16"][: 1 + has_bfloat16(DEVICE)]
     for (name, (model, steps)), precision in product(trainings.items(), precisions):
+        if isinstance(model, Transfer):  # random weights take as long, and need no download
+            torch.save(timm.create_model(model.backbone).state_dict(), scratch / "weights.pth")
+            model.set_params(weights=str(scratch / "weights.pth"))
         model.set_params(
             epochs=1, sampling="none", precision=precision.replace("bfloat16", "mixed")
         )

@@ -1,5 +1,6 @@
 """Judging an hour of lung sound on one core, and opening its timeline in Chromium."""
 
+import logging
 import shutil
 import tempfile
 import time
@@ -32,6 +33,7 @@ def opening_time(page):
 
 
 def run():
+    logging.disable()
     source = data_folder() / "sound" / "sprsound"
     paths = sorted((source / "wav").iterdir())
     with tempfile.TemporaryDirectory() as name:

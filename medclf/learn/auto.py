@@ -22,7 +22,7 @@ MEMBERS: dict[str, tuple[str, Params]] = {
     "forest": ("forest", {}),
     "extra": ("forest", {"extra": True, "oblique": True}),
     "logistic": ("logistic", {}),
-    "svm": ("svm", {"kernel": "rbf"}),
+    "svm": ("svm", {"kernel": "rbf", "slope": 2.5}),  # its power, fitted here, corrects the slope
     "boosting": ("boosting", {}),
     **{name: (name, {}) for name in ("knn", "smo", "gmm", "ann", "c45")},
 }

@@ -41,8 +41,8 @@ class Svm(Classifier):
     `gamma` defaults to 0.5 for "poly", and to 1 / total variance for "rbf".
 
     A class scores its worst decision value against any other, so a class that wins all its pairs
-    is the likeliest. The probabilities are softmax(slope * score). That one slope is fitted on
-    inner folds by patient, which is steady even when a class has a single row.
+    is the likeliest. The probabilities are softmax(slope * score). Unless it is given, that one
+    `slope` is fitted on inner folds by patient, which is steady even when a class has a single row.
     """
 
     kernel: Annotated[str, among("poly", "rbf", "linear")] = "poly"
@@ -51,6 +51,7 @@ class Svm(Classifier):
     gamma: Annotated[float | None, optional(POSITIVE)] = None
     coef0: Annotated[float, between(0, 1000)] = 3.0
     scale: Annotated[str | None, SCALE] = "standard"
+    slope: Annotated[float | None, optional(POSITIVE)] = None
     random_state: int = 0
 
     grid: ClassVar[Grid] = {
@@ -86,7 +87,8 @@ class Svm(Classifier):
         self._jobs = options.jobs if options else 1
         machines = self._solve(rows, codes, weights)
         self.support_, self.coef_, self.intercept_, self.present_ = machines
-        self.slope_ = self._slope(rows, codes, weights, None if groups is None else groups[used])
+        groups = None if groups is None else groups[used]
+        self.slope_ = float(self.slope or self._slope(rows, codes, weights, groups))
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -204,10 +206,11 @@ class Svm(Classifier):
             machines = self._solve(rows[train], codes[train], weights[train])
             test = test[np.isin(codes[test], machines.present)]
             scores = self._scores(machines, rows[test]).T
-            for index, slope in enumerate(slopes):
-                truth = softmax(slope * scores, axis=0)[codes[test], np.arange(len(test))]
+            for part in np.array_split(np.arange(len(slopes)), scores.size // 10_000 + 1):
+                shares = softmax(slopes[part, None, None] * scores, axis=1)
                 # The floor keeps one wild row from flattening the probabilities of all.
-                loss[index] -= weights[test] @ np.log(truth + 1e-4) / weights.mean()
+                truth = shares[:, codes[test], np.arange(len(test))] + 1e-4
+                loss[part] -= np.log(truth) @ weights[test] / weights.mean()
         return float(slopes[loss.argmin()])
 
 
@@ -233,7 +236,7 @@ def _plane(
 class Smo(Svm):
     """The linear machine on columns scaled to [0, 1], as Weka's SMO is by default."""
 
-    kernel, degree, gamma, coef0, scale = "linear", 1, None, 0.0, "range"
+    kernel, degree, gamma, coef0, scale, slope = "linear", 1, None, 0.0, "range", None
     keeps_likeliest = True
     grid: ClassVar = {"C": [0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0]}
 

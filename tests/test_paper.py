@@ -136,3 +136,12 @@ def test_characteristics_are_scipys_and_count_patients():
     assert found["sex"]["smd"] == pytest.approx(abs(a - b) / np.sqrt((a - a * a + b - b * b) / 2))
     sides = table.filter(by="side of the split").row(0, named=True)
     assert (sides["training"], sides["test set"]) == ("180", "60")
+
+
+def test_the_page_says_where_a_patient_of_several_classes_is_counted():
+    frame = study(60, visits=2)
+    assert "rows of several classes" not in tables(frame)[2]
+    frame.loc[(frame.label == "cancer") & (frame.index % 2 == 1), "label"] = "polyp"
+    _, characteristics, page = tables(frame)
+    assert characteristics["polyp"][0] == "0"
+    assert "several classes counts once, in the commonest of them" in page

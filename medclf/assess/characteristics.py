@@ -25,6 +25,7 @@ class Patients:
     columns: list[Column]
     classes: np.ndarray  # indices into the data set's
     first_rows: np.ndarray
+    mixed: bool  # whether any patient has rows of several classes
 
 
 class Characteristic(NamedTuple):
@@ -66,7 +67,7 @@ def patients_of(data: Dataset) -> Patients:
         if known.any() and len(column.values or ()) <= max(count // 2, 2):
             columns.append(column)
             parts.append(each)
-    return Patients(np.reshape(parts, (-1, count)).T, columns, classes, first_rows)
+    return Patients(np.reshape(parts, (-1, count)).T, columns, classes, first_rows, not own.all())
 
 
 def _coded(column: pl.Series) -> tuple[Column, np.ndarray]:

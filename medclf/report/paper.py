@@ -55,9 +55,11 @@ def _characteristics(study: Study) -> Iterator[tuple[str, Table]]:
     )
     if len(patients.X) < len(data):
         note += " A patient's rows count as their mean, or their commonest level."
-    if (np.array(data.classes)[patients.classes] != data.y[patients.first_rows]).any():
-        rule = f"{class_names(study)[data.positive]} if any row is" if data.positive else "usual"
-        note += f" One with rows of several classes counts once, as {rule}."
+    if patients.mixed:
+        rule = "in the commonest of them (of equal ones, the first in this table)"
+        if data.positive:
+            rule = f"as {class_names(study)[data.positive]} if any row is"
+        note += f" One with rows of several classes counts once, {rule}."
     names = list(class_names(study).values())
     table = _compared(patients, patients.classes, names, "class", unit, note)
     if len(folds) > 1 or not study.division.trains:

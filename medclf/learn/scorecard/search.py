@@ -92,10 +92,10 @@ class Search:
         """
         fit, grades, allowed = stage.fit, self.grades, self.allowed
         residuals, weights = self.target - fit.p[1], fit.p[0] * fit.p[1]
-        scales = np.arange(len(grades))
+        scales = np.flatnonzero(allowed.any(axis=1))
         if self.exclusive is not None:
             taken = self.exclusive[[scale for scale, _ in stage.lines]]
-            scales = scales[~np.isin(self.exclusive, taken)]
+            scales = scales[~np.isin(self.exclusive[scales], taken)]
         if len(scales) > _SHORTLIST:
             rough = _rough_gains(grades, scales, allowed, residuals + 1j * weights, self.penalty)
             scales = scales[np.argsort(-rough.round(9), kind="stable")]

@@ -37,7 +37,13 @@ MODELS = {
     "mobilenet": TRANSFER | {"params": {"backbone": "mobilenetv2_100.ra_in1k"}},
 }
 # Any other run is tested on the first of these three folds of SPRSound.
-FOLDS = {"sprsound/light": 3, "icbhi/light": 2, "icbhi-hybrid/light": 2}
+FOLDS = {
+    "sprsound/light": 3,
+    "sprsound/convnext": 3,
+    "sprsound-hybrid/light": 3,
+    "icbhi/light": 2,
+    "icbhi-hybrid/light": 2,
+}
 
 
 def first_fold(pictures):
@@ -66,8 +72,9 @@ def summary(folder):
         )
         for report in sorted(path.parent for path in folder.glob("*/*/metrics.json"))
     }
-    if "sprsound/light" in found:
-        found["sprsound/light, first fold"] = found["sprsound/light"].filter(fold=1)
+    for name in ("sprsound/light", "sprsound/convnext"):
+        if name in found:
+            found[f"{name}, first fold"] = found[name].filter(fold=1)
     for name, rows in found.items():
         if name.startswith("sprsound"):
             metric, cells = "auc", event_cells(rows, data_folder() / "sound/sprsound")

@@ -1,11 +1,13 @@
 """The one way that loops are compiled: by numba, cached on disk, free of the GIL."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, overload
 
 import numba
 from numba.core import event
-from numba.extending import is_jitted
+from numba.core.caching import FunctionCache
+from numba.core.runtime.nrt import rtsys
 
 from medclf.core.events import note
 
@@ -24,6 +26,19 @@ class _Announcer(event.Listener):
         """Nothing is left to say."""
 
 
+class _Cache(FunctionCache):
+    """Loads machine code without first importing all that the compiler needs, as numba would.
+
+    Those imports, SciPy's linear algebra among them, take longer than many a command's work. A
+    kernel must not hash text, since only they would link the symbols for that.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 @overload
 def kernel[Function: Callable[..., Any]](function: Function, /) -> Function: ...
 @overload
@@ -32,13 +47,16 @@ def kernel(function: Any = None, /, **flags: Any) -> Any:
     """Compile a function on first use. `flags` are those of `numba.njit`."""
 
     def compile_lazily(loop: Any) -> Any:
-        try:
-            compiled = numba.njit(loop, cache=True, nogil=True, **flags)
-        except RuntimeError:  # neither the installation nor the user's cache can be written
-            compiled = numba.njit(loop, nogil=True, **flags)
-        if is_jitted(compiled):  # numba's listeners are global, so ours stays only while needed
-            listening = event.install_listener("numba:compile", _Announcer())
-            compiled.compile = listening(compiled.compile)  # type: ignore[method-assign]
+        compiled: Any = numba.njit(loop, nogil=True, **flags)
+        if not hasattr(compiled, "compile"):  # NUMBA_DISABLE_JIT is set
+            return compiled
+        with suppress(RuntimeError):  # neither the installation nor the user's cache can be written
+            compiled._cache = _Cache(loop)
+        # Loading needs none of numba's plug-ins, and the compiler imports them itself.
+        compiled._compilation_chain_init_hook = lambda: None
+        # numba's listeners are global, so ours stays only while it is needed.
+        listening = event.install_listener("numba:compile", _Announcer())
+        compiled.compile = listening(compiled.compile)
         return compiled
 
     return compile_lazily if function is None else compile_lazily(function)

@@ -5,7 +5,7 @@ from scipy.signal import argrelmax, argrelmin
 
 from medclf.core.errors import InputError
 from medclf.sound.conditioning import SAMPLE_RATE, condition
-from medclf.sound.decomposition import choose, correlations, decompose
+from medclf.sound.decomposition import choose, decompose, likeness
 from medclf.sound.sifting import emd
 
 TIME = np.arange(SAMPLE_RATE // 2) / SAMPLE_RATE
@@ -56,12 +56,24 @@ def test_sifting_stops_at_the_first_relative_change_under_a_fifth():
 
 def test_two_tones_come_apart_and_the_louder_is_chosen():
     signal = 0.5 * tone(900) + tone(120)
-    imfs = decompose(signal)
+    imfs = list(decompose(signal))
     assert correlation(imfs[0], tone(900)) > 0.999
     assert correlation(imfs[1], tone(120)) > 0.999
     _, number, score = choose(signal, imfs)
     assert number == 2
     assert score == pytest.approx(np.corrcoef(imfs[1], signal)[0, 1])
+
+
+def test_the_choice_is_that_among_all_imfs_though_few_are_sifted():
+    rng, unread = np.random.default_rng(0), 0
+    for seed in range(60):
+        hum, noise = rng.exponential(0.3, 2) ** 2
+        signal = hum * tone(rng.uniform(50, 900)) + noise * breath(seed)
+        imfs, all_imfs = iter(decompose(signal)), emd(signal)[:-1]
+        scores = np.corrcoef(signal, all_imfs)[0, 1:]
+        assert choose(signal, imfs)[1:] == (scores.argmax() + 1, pytest.approx(scores.max()))
+        unread += len(list(imfs))
+    assert unread > 100
 
 
 @pytest.mark.parametrize("phase", np.linspace(0, 6, 7))
@@ -93,8 +105,8 @@ def test_fixed_sifts_agree_with_pyemd():
 @pytest.mark.parametrize("gain", [1e-6, 3e4])
 def test_loudness_changes_nothing(method, gain):
     signal = breath(3, 0.2)
-    loud, plain = (decompose(each, method, trials=3) for each in (gain * signal, signal))
-    np.testing.assert_allclose(loud / gain, plain, atol=1e-8)
+    loud, plain = (list(decompose(s, method, trials=3)) for s in (gain * signal, signal))
+    np.testing.assert_allclose(np.array(loud) / gain, plain, atol=1e-8)
 
 
 @pytest.mark.parametrize("method", ["eemd", "ceemdan"])
@@ -105,13 +117,13 @@ def test_an_ensemble_follows_its_seed_and_finds_both_tones(method):
     assert not np.array_equal(first[0], other[0])
     assert len(first) <= 9
     for hertz in (900, 100):
-        assert correlations(tone(hertz)[:4000], first).max() > 0.9
+        assert max(likeness(tone(hertz)[:4000], imf)[0] for imf in first) > 0.9
 
 
 def test_without_an_imf_the_signal_itself_is_chosen():
     signal = tone(100)
     assert choose(signal, decompose(signal, "none"))[1:] == (None, None)
-    assert len(decompose(np.linspace(0, 1, 50))) == 0
+    assert not list(decompose(np.linspace(0, 1, 50)))
 
 
 @pytest.mark.parametrize("signal", [[0.0, np.nan, 1.0], np.zeros((5, 2))])

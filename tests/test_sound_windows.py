@@ -14,7 +14,7 @@ from medclf.core.events import warnings_heard
 from medclf.core.metrics import Tally, tally
 from medclf.io.scalograms import read_levels
 from medclf.sound.annotations import read_annotations
-from medclf.sound.conditioning import condition
+from medclf.sound.conditioning import SPECTRAL_RATE, condition
 from medclf.sound.defaults import BAND
 from medclf.sound.quality import quality_of
 from medclf.sound.scores import icbhi_score, sprsound_score
@@ -147,7 +147,8 @@ def rubbing():
     ],
 )
 def test_what_is_no_lung_sound_is_named(samples, word, unfit):
-    found = quality_of(samples, condition(samples, SAMPLE_RATE), band=BAND, breathing=True)
+    signal = condition(samples, SAMPLE_RATE, new_rate=SPECTRAL_RATE)
+    found = quality_of(samples, signal, band=BAND, breathing=True)
     assert word in found.reason
     assert found.unfit == unfit
 
@@ -156,7 +157,8 @@ def test_what_is_no_lung_sound_is_named(samples, word, unfit):
 @pytest.mark.parametrize("kind", ["normal", "crackle", "wheeze", "both"])
 def test_breathing_raises_no_caution_however_quiet(kind, gain):
     samples = gain * breathing([kind] * 5, np.random.default_rng(3))[0]
-    found = quality_of(samples, condition(samples, SAMPLE_RATE), band=BAND, breathing=True)
+    signal = condition(samples, SAMPLE_RATE, new_rate=SPECTRAL_RATE)
+    found = quality_of(samples, signal, band=BAND, breathing=True)
     assert found == (None, False)
 
 

@@ -22,7 +22,7 @@ MAX_CHANNELS = 32
 MAX_HOURS = 24
 
 _BLOCK_FRAMES = 2**14
-_SEEK_SECONDS = 30  # a shorter gap is decoded and dropped
+_SEEK_SECONDS = 30  # in lossy sound, a shorter gap is decoded and dropped
 # libsndfile reads what there is of a damaged file, and says so only in its log.
 _SHORT_CHUNK = re.compile(r"^ *(?:data|SSND) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
 _DAMAGED_OGG = re.compile(r"lacks an end-of-stream|a hole|Junk after")
@@ -42,8 +42,12 @@ class Header(NamedTuple):
 class _Stream(soundfile.SoundFile):
     """WAV, FLAC, OGG or AIFF."""
 
-    def block(self) -> NDArray[np.float32]:
-        return self.read(_BLOCK_FRAMES, dtype="float32", always_2d=True)
+    def block_of(self, wanted: int) -> NDArray[np.float32]:
+        return self.read(min(wanted, _BLOCK_FRAMES), dtype="float32", always_2d=True)
+
+    def worth_seeking(self, gap: int) -> bool:
+        lossless = self.subtype.startswith(("PCM", "FLOAT", "DOUBLE"))
+        return gap > (_BLOCK_FRAMES if lossless else _SEEK_SECONDS * self.samplerate)
 
     def seekable(self) -> bool:
         """Or soundfile would seek after each read, which is slow in a compressed file."""
@@ -72,10 +76,10 @@ def read_stretches(path: Path, ranges: Iterable[tuple[int, int]]) -> Iterator[ND
     with _opened(path) as file:
         buffer, position = np.empty(0, np.float32), 0  # `buffer` ends at frame `position`
         for start, stop in ranges:
-            if isinstance(file, _Stream) and start - position > _SEEK_SECONDS * file.samplerate:
+            if isinstance(file, _Stream) and file.worth_seeking(start - position):
                 position = file.seek(start)
             blocks = [buffer[max(0, len(buffer) - position + start) :]]
-            while position < stop and len(block := _next_block(path, file, position)):
+            while position < stop and len(block := _next_block(path, file, position, stop)):
                 blocks.append(block[max(0, start - position) :])
                 position += len(block)
             if position < min(stop, file.frames):
@@ -89,8 +93,10 @@ def read_stretches(path: Path, ranges: Iterable[tuple[int, int]]) -> Iterator[ND
             yield buffer[: stop - start]
 
 
-def _next_block(path: Path, file: _Stream | Decoder, position: int) -> NDArray[np.float32]:
-    channels = file.block()
+def _next_block(
+    path: Path, file: _Stream | Decoder, position: int, stop: int
+) -> NDArray[np.float32]:
+    channels = file.block_of(stop - position) if isinstance(file, _Stream) else file.block()
     if not np.isfinite(channels).all():
         raise InputError(
             f"{path}: some samples after {position / file.samplerate:.1f} s are NaN or infinite. "

@@ -6,7 +6,7 @@ length. A segment belongs to the block that holds its middle.
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -23,7 +23,7 @@ from medclf.core.step import Run, Step
 from medclf.io.batch import Facts, Result, Task, each, run_batch
 from medclf.io.cells import Source
 from medclf.io.tables import in_order
-from medclf.sound.conditioning import Signal
+from medclf.sound.conditioning import SPECTRAL_RATE, Signal
 from medclf.sound.decomposition import decompose
 from medclf.sound.defaults import TRIALS
 from medclf.sound.excerpts import Excerpt, Times
@@ -58,7 +58,7 @@ class SoundStep[S: Settings](Step[S, Recordings]):
         explain(model, table, folder, found)
 
 
-def imfs_of(signal: Signal, settings: Settings) -> Signal:
+def imfs_of(signal: Signal, settings: Settings) -> Iterable[Signal]:
     """The IMFs of a signal under these settings."""
     trials, seed = settings.trials or TRIALS, settings.seed or 0
     return decompose(signal, settings.decomposition, sifts=settings.sifts, trials=trials, seed=seed)
@@ -155,8 +155,8 @@ def _analyse_block[S: Settings](analysis: Analysis[S], task: Task, settings: S) 
     if block[1] >= SHORTEST_SECONDS:
         reach = max(settings.window, *(end - start for start, end in spans)) / 2
         excerpt = Excerpt(task.files[0], block[0] - reach, block[1] + reach, settings.band)
-        sound, breathing = (excerpt.samples(*block), excerpt.signal(*block)), settings.lung_sounds
-        quality = quality_of(*sound, band=settings.band, breathing=breathing)
+        sound = excerpt.samples(*block), excerpt.signal(block[0], block[1], SPECTRAL_RATE)
+        quality = quality_of(*sound, band=settings.band, breathing=settings.lung_sounds)
         heard = {n: span for n, span in enumerate(spans) if np.ptp(excerpt.samples(*span))}
         found = analysis(excerpt, block, list(heard.values()), settings)
         made = dict(zip(heard, found, strict=True))

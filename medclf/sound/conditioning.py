@@ -4,7 +4,7 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from scipy import fft
 
 from medclf.sound.defaults import BAND
@@ -13,6 +13,8 @@ Signal = NDArray[np.float64]
 Band = tuple[float, float]
 
 SAMPLE_RATE = 22_050
+# No band reaches half of this rate, so it is enough for spectra.
+SPECTRAL_RATE = SAMPLE_RATE // 3
 ORDER = 6
 # Converters and resamplers keep this share of the range up to half their rate.
 USABLE_SHARE = 0.9
@@ -50,37 +52,65 @@ def gain(frequencies: NDArray[np.float64], band: Band) -> NDArray[np.float64]:
 
 
 def condition(
-    samples: NDArray[np.floating], sample_rate: int, *, band: Band = BAND, keep: slice = slice(None)
+    samples: NDArray[np.floating],
+    sample_rate: int,
+    *,
+    band: Band = BAND,
+    keep: slice = slice(None),
+    new_rate: int = SAMPLE_RATE,
 ) -> Signal:
-    """Band-pass `samples[keep]` without delay, resample to `SAMPLE_RATE` and scale to [-1, 1].
+    """Band-pass `samples[keep]` without delay, resample to `new_rate` and scale to [-1, 1].
 
     The samples outside `keep` are context for the filter; where there are fewer than `margin`,
     the sound is mirrored. Silence and constants give zeros.
     """
-    signal, segment = band_passed(samples, sample_rate, band, keep), samples[keep]
-    peak = np.abs(signal).max()
-    if segment.min() == segment.max() or peak <= SILENCE * np.abs(segment).max():
+    signal, segment = band_passed(samples, sample_rate, band, keep, new_rate), samples[keep]
+    peak, lowest, highest = max(signal.max(), -signal.min()), segment.min(), segment.max()
+    if lowest == highest or peak <= SILENCE * max(highest, -lowest):
         return np.zeros(len(signal))
-    return signal / peak
+    signal *= 1 / peak
+    return signal
 
 
-def band_passed(samples: NDArray[np.floating], sample_rate: int, band: Band, keep: slice) -> Signal:
+def band_passed(
+    samples: NDArray[np.floating],
+    sample_rate: int,
+    band: Band,
+    keep: slice,
+    new_rate: int = SAMPLE_RATE,
+) -> Signal:
     """As `condition`, but as loud as the samples are."""
     start, stop, _ = keep.indices(len(samples))
-    divisor = math.gcd(sample_rate, SAMPLE_RATE)
-    down, up = sample_rate // divisor, SAMPLE_RATE // divisor
+    divisor = math.gcd(sample_rate, new_rate)
+    down, up = sample_rate // divisor, new_rate // divisor
     context = margin(sample_rate, band)
     periods = fft.next_fast_len(math.ceil((stop - start + 2 * context) / down), real=True)
     first = max(0, start - context)
-    near = samples[first : stop + context].astype(np.float64)
-    before = context - (start - first)
-    after = periods * down - before - len(near)
-    padded = np.pad(near - near.mean(), (before, after), mode="reflect")
-    # Rolled so that the segment begins at time zero on the grids of both rates.
-    spectrum = fft.rfft(np.roll(padded, -context))
-    gains = _gains(sample_rate / len(padded), band)[: len(spectrum)]
-    signal = fft.irfft(spectrum[: len(gains)] * gains, periods * up)
-    return signal[: max(1, round((stop - start) * up / down))] * (up / down)
+    # The segment begins at time zero on the grids of both rates.
+    near = samples[first : stop + context]
+    period = one_period(near, periods * down, start - first, context, float)
+    spectrum = fft.rfft(period)
+    gains = _gains(sample_rate / len(period), band)[: len(spectrum)]
+    signal = fft.irfft(spectrum[: len(gains)] * (gains * (up / down)), periods * up)
+    return signal[: max(1, round((stop - start) * up / down))]
+
+
+def one_period(
+    samples: NDArray[np.floating], length: int, zero: int, lead: int, dtype: DTypeLike
+) -> np.ndarray:
+    """One period for an FFT: `samples`, mirrored at both ends, from the one numbered `zero` on.
+
+    The last `lead` values are those that come before that sample.
+
+    >>> one_period(np.array([1, 2, 3, 4]), 8, 1, 2, int).tolist()
+    [2, 3, 4, 3, 2, 1, 2, 1]
+    """
+    before, inside = lead - zero, len(samples) - zero
+    after = length - lead - inside
+    reach = max(before, after) + 1  # only the ends are padded, which spares a copy of the rest
+    head = np.pad(samples[:reach], (before, 0), mode="reflect")[:before]
+    tail = np.pad(samples[-reach:], (0, after), mode="reflect")[min(reach, len(samples)) :]
+    return np.concatenate([samples[zero:], tail, head, samples[:zero]], dtype=dtype)
 
 
 @lru_cache(maxsize=64)

@@ -1,13 +1,17 @@
 """The decompositions on offer, and the choice of the IMF that a hybrid scalogram shows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
+from medclf.core.compiled import kernel
 from medclf.sound.conditioning import Signal
 from medclf.sound.defaults import DECOMPOSITION, TRIALS
-from medclf.sound.sifting import MODES, emd
+from medclf.sound.sifting import MODES, each_imf, emd
+
+# The search for the best IMF ends when that leads by this factor; see `choose`.
+LEAD = 2
 
 
 @dataclass(frozen=True)
@@ -48,11 +52,11 @@ def _ceemdan(signal: Signal, sifts: int | None, trials: int, seed: int) -> Signa
 
 NONE = "none"
 ENSEMBLES = ("eemd", "ceemdan")
-DECOMPOSITIONS: dict[str, Callable[[Signal, int | None, int, int], Signal]] = {
-    "emd": lambda signal, sifts, trials, seed: emd(signal, sifts=sifts)[:-1],
+DECOMPOSITIONS: dict[str, Callable[[Signal, int | None, int, int], Iterable[Signal]]] = {
+    "emd": lambda signal, sifts, trials, seed: each_imf(signal, sifts=sifts),
     "eemd": _eemd,
     "ceemdan": _ceemdan,
-    NONE: lambda signal, sifts, trials, seed: np.empty((0, len(signal))),
+    NONE: lambda signal, sifts, trials, seed: (),
 }
 
 
@@ -63,8 +67,8 @@ def decompose(
     sifts: int | None = None,
     trials: int = TRIALS,
     seed: int = 0,
-) -> Signal:
-    """The IMFs of a signal, shape (at most 9, samples). What they leave is the residue.
+) -> Iterable[Signal]:
+    """At most 9 IMFs of a signal, to be read once. What they leave is the residue.
 
     `eemd` (Wu and Huang 2009) and `ceemdan` (Torres et al. 2011) average over `trials` copies of
     the signal with noise added. `none` gives no IMF.
@@ -72,21 +76,33 @@ def decompose(
     return DECOMPOSITIONS[method](signal, sifts, trials, seed)
 
 
-def correlations(signal: Signal, imfs: Signal) -> Signal:
-    """Pearson's correlation of each IMF with the signal; 0 where either is constant."""
-    centred = signal - signal.mean()
-    squares = np.array([imf @ imf - imf.sum() ** 2 / len(imf) for imf in imfs])
-    norms = np.sqrt(np.maximum(squares, 0) * (centred @ centred))
-    return np.divide(imfs @ centred, norms, out=np.zeros(len(imfs)), where=norms > 0)
-
-
-def choose(signal: Signal, imfs: Signal) -> tuple[Signal, int | None, float | None]:
+def choose(signal: Signal, imfs: Iterable[Signal]) -> tuple[Signal, int | None, float | None]:
     """The IMF most correlated with the signal, its number from 1, and that correlation.
 
-    Without any IMF, the signal itself.
+    Without any IMF, the signal itself. IMFs are nearly orthogonal, so a later one's correlation
+    can hardly exceed what the rest of the signal has: its own correlation, or its share of the
+    standard deviation. No more IMFs are read once the best has `LEAD` times both.
     """
-    if not len(imfs):
-        return signal, None, None
-    scores = correlations(signal, imfs)
-    best = int(scores.argmax())
-    return imfs[best], best + 1, float(scores[best])
+    chosen, place, best, rest = signal, None, -np.inf, signal
+    for number, imf in enumerate(imfs, 1):
+        if (score := likeness(signal, imf)[0]) > best:
+            chosen, place, best = imf, number, score
+        rest = rest - imf
+        if best > LEAD * max(likeness(signal, rest)):
+            break
+    return chosen, place, best if place else None
+
+
+@kernel(fastmath={"contract", "reassoc"})
+def likeness(signal: Signal, part: Signal) -> tuple[float, float]:
+    """Pearson's correlation, and the part's standard deviation over the signal's.
+
+    Both are 0 where either is constant.
+    """
+    x = y = xx = yy = xy = 0.0
+    for i in range(len(signal)):
+        a, b = signal[i] - signal[0], part[i] - part[0]
+        x, y, xx, yy, xy = x + a, y + b, xx + a * a, yy + b * b, xy + a * b
+    count = len(signal)
+    xx, yy, xy = xx - x * x / count, yy - y * y / count, xy - x * y / count
+    return (xy / np.sqrt(xx * yy), np.sqrt(yy / xx)) if min(xx, yy) > 0 else (0.0, 0.0)

@@ -21,7 +21,6 @@ class Excerpt:
         header = read_header(path)
         self.seconds = header.seconds  # of the whole recording
         self._path, self._band, self._rate = path, band, header.rate
-        self._latest: tuple[slice | None, Signal] = None, np.zeros(0)
         context = margin(header.rate, band)
         self._first = max(0, round(start * header.rate) - context)
         stop = round(end * header.rate) + context
@@ -31,11 +30,10 @@ class Excerpt:
         """As the file has them."""
         return self._samples[self._slice(start, end)]
 
-    def signal(self, start: float, end: float) -> Signal:
+    def signal(self, start: float, end: float, rate: int = SAMPLE_RATE) -> Signal:
         """The conditioned signal; zeros for silence."""
-        if (keep := self._slice(start, end)) != self._latest[0]:
-            self._latest = keep, condition(self._samples, self._rate, band=self._band, keep=keep)
-        return self._latest[1]
+        keep = self._slice(start, end)
+        return condition(self._samples, self._rate, band=self._band, keep=keep, new_rate=rate)
 
     def around(self, middle: float, seconds: float) -> Signal:
         """So many seconds of signal with `middle` at their centre, mirrored at the file's ends."""

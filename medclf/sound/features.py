@@ -6,7 +6,7 @@ work. There is no sum, count or extreme over time, and no padding: how long a la
 event predicts its class, and a new recording has no labeller.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
@@ -23,7 +23,7 @@ from librosa.filters import mel
 from scipy.ndimage import uniform_filter1d
 
 from medclf.sound.clicks import clicks
-from medclf.sound.conditioning import SAMPLE_RATE, Band, Signal
+from medclf.sound.conditioning import SAMPLE_RATE, SPECTRAL_RATE, Band, Signal
 from medclf.sound.defaults import BAND, MORSE
 from medclf.sound.sifting import RESIDUE_SHARE
 from medclf.sound.tracks import FLOOR, Frames, Named, Values, smooth
@@ -33,9 +33,7 @@ MFCCS = 16
 IMFS = 5
 WAVELET_BANDS = 12
 
-# The signal holds nothing near a third of `SAMPLE_RATE`, so spectra use every third sample.
-_STRIDE = 3
-_SPECTRAL_RATE = SAMPLE_RATE // _STRIDE
+_STRIDE = SAMPLE_RATE // SPECTRAL_RATE
 _SHORT_FRAME, _LONG_FRAME, _FRAME_HOP = 256, 512, 64  # 35, 70 and 9 ms
 _LAG = 3  # frames over which a change is measured: 26 ms
 _COLUMN = 45  # samples at `SAMPLE_RATE`: 2 ms
@@ -56,7 +54,7 @@ _SUMMED_UP = (
 
 def measure(
     signal: Signal,
-    imfs: Signal | None,
+    imfs: Iterable[Signal] | None,
     spans: Sequence[slice],
     *,
     band: Band = BAND,
@@ -88,7 +86,7 @@ def measure(
 
 def _groups(
     signal: Signal,
-    imfs: Signal | None,
+    imfs: Iterable[Signal] | None,
     spans: Sequence[slice],
     band: Band,
     wavelet: str,
@@ -134,7 +132,7 @@ def _frames(spans: Sequence[slice], frame: int, lag: int = 0) -> Frames:
 def _mel_filters(band: Band) -> Values:
     count = min(2 * MFCCS, int((band[1] - band[0]) / 25))  # each filter needs a bin of its own
     return mel(
-        sr=_SPECTRAL_RATE, n_fft=_SHORT_FRAME, n_mels=count, fmin=band[0], fmax=band[1], htk=True
+        sr=SPECTRAL_RATE, n_fft=_SHORT_FRAME, n_mels=count, fmin=band[0], fmax=band[1], htk=True
     )
 
 
@@ -146,12 +144,12 @@ def _cepstra(samples: Values, spans: Sequence[slice], band: Band) -> Named:
     yield "mfcc_mean", frames.mean(mfccs)
     yield "mfcc_std", frames.std(mfccs)
     yield "mfcc_change", pairs.mean(_change(mfccs))
-    centroid = spectral_centroid(S=spectra, sr=_SPECTRAL_RATE)
-    in_band = spectra[: int(band[1] / _SPECTRAL_RATE * _SHORT_FRAME)]
+    centroid = spectral_centroid(S=spectra, sr=SPECTRAL_RATE)
+    in_band = spectra[: int(band[1] / SPECTRAL_RATE * _SHORT_FRAME)]
     shapes = {
         "centroid": centroid,
-        "bandwidth": spectral_bandwidth(S=spectra, sr=_SPECTRAL_RATE, centroid=centroid),
-        "rolloff": spectral_rolloff(S=spectra, sr=_SPECTRAL_RATE) + 1,
+        "bandwidth": spectral_bandwidth(S=spectra, sr=SPECTRAL_RATE, centroid=centroid),
+        "rolloff": spectral_rolloff(S=spectra, sr=SPECTRAL_RATE) + 1,
         "flatness": spectral_flatness(S=in_band),
     }
     for name, track in shapes.items():
@@ -159,7 +157,7 @@ def _cepstra(samples: Values, spans: Sequence[slice], band: Band) -> Named:
         yield f"spectral_{name}_change", pairs.mean(_change(np.log(track)))
 
 
-def _imf_energies(imfs: Signal, spans: Sequence[slice], scale: float) -> Values:
+def _imf_energies(imfs: Iterable[Signal], spans: Sequence[slice], scale: float) -> Values:
     """log10 of the first IMFs' mean power. Later ones have too few cycles in a short event."""
     power = np.zeros((IMFS, len(spans)))
     for row, imf in zip(power, imfs, strict=False):
@@ -199,7 +197,7 @@ def _texture(power: Values, columns: Frames) -> Named:
 def _wheezes(samples: Values, spans: Sequence[slice]) -> Named:
     """How far narrow peaks stand out of the spectrum around them, and whether they last."""
     frames, pairs = _frames(spans, _LONG_FRAME), _frames(spans, _LONG_FRAME, _LAG)
-    edges = [edge * _LONG_FRAME // _SPECTRAL_RATE for edge in _WHEEZE_EDGES]
+    edges = [edge * _LONG_FRAME // SPECTRAL_RATE for edge in _WHEEZE_EDGES]
     power = _spectra(samples, _LONG_FRAME)[: edges[-1] + 6] ** 2 + FLOOR
     instant, steady = (
         level - uniform_filter1d(level, 11, axis=0)

@@ -1,6 +1,7 @@
 """A segment for people to look at: waveform, IMFs, and both scalograms."""
 
 import io
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.colors import ListedColormap
@@ -8,7 +9,7 @@ from matplotlib.figure import Figure
 
 from medclf.io.scalograms import COLOUR_MAPS
 from medclf.sound.conditioning import SAMPLE_RATE, Band, Signal
-from medclf.sound.decomposition import choose, correlations
+from medclf.sound.decomposition import choose, likeness
 from medclf.sound.transform import RANGE_DB, column_power, decibels, levels
 
 _COLUMNS = 500
@@ -19,7 +20,7 @@ _GREY, _CHOSEN = "#56616b", "#c2410c"
 
 def segment_figure(
     signal: Signal,
-    imfs: Signal,
+    imfs: Sequence[Signal],
     *,
     title: str,
     start: float,
@@ -40,7 +41,7 @@ def segment_figure(
 
     traces = figure.add_axes((0.08, 4.5 / height, 0.82, inches / height), xlim=span)
     names = ["Signal", *(f"IMF {index}" for index in range(1, len(imfs) + 1))]
-    notes = ["", *(f"r = {value:z.2f}" for value in correlations(signal, imfs))]
+    notes = ["", *(f"r = {likeness(signal, imf)[0]:z.2f}" for imf in imfs)]
     for row, (trace, remark) in enumerate(zip((signal, *imfs), notes, strict=True)):
         colour = _CHOSEN if row == number else _GREY
         outline = _outline(trace)

@@ -1,7 +1,5 @@
 """The settings that a collection of recordings decides, and that a model then repeats."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
@@ -10,8 +8,8 @@ from medclf.core.errors import InputError, UsageError
 from medclf.core.events import note
 from medclf.core.options import Options
 from medclf.core.settings import one_of
-from medclf.io.audio import Header, read_header
-from medclf.sound.annotations import Annotations, read_annotations
+from medclf.io.audio import Header
+from medclf.sound.annotations import Annotations
 from medclf.sound.conditioning import Band, highest_frequency
 from medclf.sound.decomposition import DECOMPOSITIONS, ENSEMBLES, NONE
 from medclf.sound.defaults import BAND, DECOMPOSITION, TRIALS, WINDOW_SECONDS
@@ -27,7 +25,10 @@ def choose_settings[S: Settings](recordings: Recordings, settings: S, options: O
     """Check the user's choices, and take what they leave open from the recordings."""
     settings = _with_decomposition(settings, options)
     response(str(settings.wavelet))
-    headers, marks = _headers(recordings.paths), list(_annotations(recordings))
+    # Files that cannot be read are listed later.
+    found = zip(recordings.paths, recordings.headers, strict=True)
+    headers = {path: header for path, header in found if isinstance(header, Header)}
+    marks = [each for each in recordings.marks if isinstance(each, Annotations)]
     events = [event for each in marks for event in each.events]
     labels = {label for *_, label in events if label} | {each.label for each in marks if each.label}
     if not settings.task:
@@ -70,20 +71,6 @@ def _with_decomposition[S: Settings](settings: S, options: Options) -> S:
     if name in ENSEMBLES:
         settings = replace(settings, trials=settings.trials or TRIALS, seed=options.seed)
     return replace(settings, decomposition=name)
-
-
-def _annotations(recordings: Recordings) -> Iterator[Annotations]:
-    for path in filter(None, recordings.annotations):
-        with suppress(InputError, OSError):  # listed later with the other bad files
-            yield read_annotations(path)
-
-
-def _headers(paths: list[Path]) -> dict[Path, Header]:
-    headers = {}
-    for path in paths:
-        with suppress(InputError):
-            headers[path] = read_header(path)
-    return headers
 
 
 def _common_band(headers: dict[Path, Header]) -> Band:

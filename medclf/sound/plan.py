@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from medclf.core.errors import InputError, abridge
 from medclf.core.events import warn
-from medclf.io.audio import Header, read_header
-from medclf.sound.annotations import Annotations, read_annotations
+from medclf.io.audio import Header
+from medclf.sound.annotations import Annotations
 from medclf.sound.conditioning import USABLE_SHARE, Band, highest_frequency
 from medclf.sound.recordings import Recordings
 from medclf.sound.segments import (
@@ -59,13 +59,9 @@ def plan(recordings: Recordings, settings: Settings, *, predicting: bool) -> lis
     recording whose annotations give no segment.
     """
     read, planned = {}, {}
-    for row, (path, marks) in enumerate(zip(recordings.paths, recordings.annotations, strict=True)):
+    for row in range(len(recordings.rows)):
         try:
-            header = read_header(path)
-            _check_band(path, header, settings.band)
-            read[row] = header, _annotations(marks, header) if marks else None
-        except OSError as error:
-            planned[row] = Planned(row, failure=f"{error.filename}: {error.strerror}.")
+            read[row] = _checked(recordings, row, settings.band)
         except InputError as error:
             planned[row] = Planned(row, failure=str(error))
     labels = {label for _, marks in read.values() if marks for *_, label in marks.events if label}
@@ -85,15 +81,25 @@ def plan(recordings: Recordings, settings: Settings, *, predicting: bool) -> lis
     return [planned[row] for row in sorted(planned)]
 
 
-def _annotations(path: Path, header: Header) -> Annotations:
-    marks = read_annotations(path)
+def _checked(recordings: Recordings, row: int, band: Band) -> tuple[Header, Annotations | None]:
+    header, marks = recordings.headers[row], recordings.marks[row]
+    if isinstance(header, InputError):
+        raise header
+    _check_band(Path(recordings.rows["path"][row]), header, band)
+    if isinstance(marks, InputError):
+        raise marks
+    if marks:
+        _check_overlap(recordings.annotations[row], marks, header)
+    return header, marks
+
+
+def _check_overlap(path: Path | None, marks: Annotations, header: Header) -> None:
     marked = sum(max(0, min(end, header.seconds) - start) for start, end, _ in marks.events)
     if marked > MOST_OVERLAP * header.seconds:
         raise InputError(
             f"{path}: its events cover the recording more than {MOST_OVERLAP} times over. "
             "Remove the repeated lines."
         )
-    return marks
 
 
 def _check_band(path: Path, header: Header, band: Band) -> None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import fft
 from scipy.ndimage import median_filter, uniform_filter1d
 
-from medclf.sound.conditioning import SAMPLE_RATE, Band, Signal
+from medclf.sound.conditioning import SPECTRAL_RATE, Band, Signal
 from medclf.sound.tracks import Values
 
 QUIET_DBFS = -70  # the quietest real recordings lie near -60
@@ -25,9 +25,10 @@ LEAST_CLARITY = 1.42
 LEAST_SECONDS = 1  # to tell anything but clipping
 RHYTHM_SECONDS = 5  # to tell that there is no breathing
 
-_STRIDE, _FRAME = 3, 384  # frames of 52 ms that overlap by half
-_HERTZ = fft.rfftfreq(_FRAME, _STRIDE / SAMPLE_RATE)
+_FRAME = 384  # frames of 52 ms that overlap by half
+_HERTZ = fft.rfftfreq(_FRAME, 1 / SPECTRAL_RATE)
 _BREATH_BANDS = ((150, 300), (300, 500), (500, 800))
+_VOICE_BAND = (80, 1200)
 _SWELL_FRAMES = 15  # 0.4 s: shorter than a breath, longer than a click
 _BREATH_FRAMES = slice(25, 170)  # 0.65 to 4.4 s from one breath to the next
 
@@ -45,13 +46,13 @@ SILENT = Quality("nothing can be heard: the sound is silent", unfit=True)
 def quality_of(
     samples: NDArray[np.floating], signal: Signal, *, band: Band, breathing: bool
 ) -> Quality:
-    """Judge `samples` as the file has them, and their conditioned `signal`.
+    """Judge `samples` as the file has them, and their conditioned `signal` at `SPECTRAL_RATE`.
 
     Unless `breathing` is expected, only silence and clipping count.
     """
     if not signal.any():
         return SILENT
-    seconds, reason = len(signal) / SAMPLE_RATE, None
+    seconds, reason = len(signal) / SPECTRAL_RATE, None
     if seconds >= LEAST_SECONDS:
         power = _spectra(signal)
         levels = np.array([_level(power, *edges) for edges in _BREATH_BANDS])
@@ -76,9 +77,10 @@ def quality_of(
 
 
 def _spectra(signal: Signal) -> Values:
-    """Power, shape (frames, bins)."""
-    frames = sliding_window_view(signal[::_STRIDE], _FRAME)[:: _FRAME // 2]
-    return np.abs(fft.rfft(frames * np.hanning(_FRAME))) ** 2 + 1e-12
+    """Power, shape (frames, bins), up to the top of the voice's band."""
+    frames = sliding_window_view(signal, _FRAME)[:: _FRAME // 2]
+    spectra = fft.rfft(frames * np.hanning(_FRAME))[:, : _HERTZ.searchsorted(_VOICE_BAND[1])]
+    return spectra.real**2 + spectra.imag**2 + 1e-12
 
 
 def _level(power: Values, low: float, high: float) -> Values:
@@ -105,11 +107,11 @@ def _clarity(level: Values) -> float:
 
 def _voiced_share(power: Values, level: Values) -> float:
     """The share of the louder frames that have a comb of harmonics, 75 to 400 Hz apart."""
-    ripple = np.log(power[:, slice(*_HERTZ.searchsorted([80, 1200]))])
+    ripple = np.log(power[:, slice(*_HERTZ.searchsorted(_VOICE_BAND))])
     ripple -= uniform_filter1d(ripple, 11, axis=1)
     ripple = (ripple - np.median(ripple, axis=0))[level >= np.median(level)]  # less mains hum
     ripple /= ripple.std(axis=1, keepdims=True) + 1e-6
-    combs = [(ripple[:, lag:] * ripple[:, :-lag]).mean(axis=1) for lag in range(4, 22)]
+    combs = [np.vecdot(ripple[:, n:], ripple[:, :-n]) / (ripple.shape[1] - n) for n in range(4, 22)]
     return float(np.mean(np.max(combs, axis=0) > 0.45))
 
 

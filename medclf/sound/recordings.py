@@ -1,22 +1,24 @@
 """Collections of recordings: ICBHI and SPRSound as downloaded, and any other, with annotations."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import polars as pl
 
-from medclf.core.errors import abridge
+from medclf.core.errors import InputError, abridge
 from medclf.core.events import note, warn
 from medclf.core.options import Options
 from medclf.core.step import Samples
 from medclf.io import patients
+from medclf.io.audio import Header, read_header
 from medclf.io.cells import Source, source_path
 from medclf.io.collections import identified, is_table, list_files, walk
 from medclf.io.roles import SPLITS
 from medclf.sound import RECORDINGS, icbhi
+from medclf.sound.annotations import Annotations, read_annotations
 
 ICBHI, SPRSOUND = "ICBHI", "SPRSound"
 # What a database's file names say, as columns.
@@ -37,6 +39,25 @@ class Recordings(Samples):
     annotations: tuple[Path | None, ...]  # of each row
     diagnosed: bool  # the labels are those of ICBHI's diagnosis list
     database: str | None  # whose file names they have
+
+    @cached_property
+    def headers(self) -> list[Header | InputError]:
+        """Each recording's header, or why it cannot be read."""
+        return [_attempt(read_header, path) for path in self.paths]
+
+    @cached_property
+    def marks(self) -> list[Annotations | InputError | None]:
+        """What each annotation file says, or why it cannot be read."""
+        return [_attempt(read_annotations, path) if path else None for path in self.annotations]
+
+
+def _attempt[T](read: Callable[[Path], T], path: Path) -> T | InputError:
+    try:
+        return read(path)
+    except OSError as error:
+        return InputError(f"{error.filename}: {error.strerror}.")
+    except InputError as error:
+        return error
 
 
 def read_recordings(source: Source, options: Options) -> Recordings:

@@ -119,7 +119,7 @@ def _write_plots(
             signal = signal_of(path, start, end, settings.band)
             figure = segment_figure(
                 signal,
-                imfs_of(signal, settings),
+                list(imfs_of(signal, settings)),
                 title=": ".join(filter(None, (segment.facts["meta_recording"], label))),
                 start=start,
                 band=settings.band,

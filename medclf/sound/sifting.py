@@ -1,5 +1,8 @@
 """Empirical mode decomposition (Huang et al. 1998), with compiled sifting."""
 
+from collections.abc import Iterator
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -32,19 +35,34 @@ def emd(signal: ArrayLike, *, modes: int = MODES, sifts: int | None = None) -> S
     >>> bool(np.corrcoef(parts[1], np.sin(time / 20))[0, 1] > 0.99)
     True
     """
+    parts = _parts(signal, modes)
+    return parts[: len(list(_sifted(parts, sifts))) + 1]
+
+
+def each_imf(signal: ArrayLike, *, sifts: int | None = None) -> Iterator[Signal]:
+    """The IMFs of `emd`, each sifted only when it is asked for."""
+    return _sifted(_parts(signal, MODES), sifts)
+
+
+def _parts(signal: ArrayLike, modes: int) -> Signal:
+    """Rows for the IMFs and the residue, with the signal in the first."""
     samples = np.asarray(signal, dtype=np.float64)
     if samples.ndim != 1 or not np.isfinite(samples).all():
         raise InputError("EMD needs one channel of finite samples.")
     parts = np.empty((modes + 1, len(samples)))
     parts[0] = samples
-    max_sifts, tolerance = (MOST_SIFTS, TOLERANCE) if sifts is None else (sifts, 0.0)
-    places = np.empty(len(samples) + 2 * _MIRRORED, np.int64)
-    floor = RESIDUE_SHARE**2 * (samples @ samples)
-    for mode in range(modes):
-        imf, residue = parts[mode], parts[mode + 1]
-        if imf @ imf <= floor or not _sift(imf, residue, places, max_sifts, tolerance):
-            return parts[: mode + 1]
     return parts
+
+
+def _sifted(parts: Signal, sifts: int | None) -> Iterator[Signal]:
+    """Yield each row as it becomes an IMF. The row after it then holds the residue."""
+    max_sifts, tolerance = (MOST_SIFTS, TOLERANCE) if sifts is None else (sifts, 0.0)
+    places = np.empty(parts.shape[1] + 2 * _MIRRORED, np.int64)
+    floor = RESIDUE_SHARE**2 * (parts[0] @ parts[0])
+    for imf, residue in pairwise(parts):
+        if imf @ imf <= floor or not _sift(imf, residue, places, max_sifts, tolerance):
+            return
+        yield imf
 
 
 def _sift(

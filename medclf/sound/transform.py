@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from medclf.core.compiled import kernel
-from medclf.sound.conditioning import SAMPLE_RATE, Band, Signal
+from medclf.sound.conditioning import SAMPLE_RATE, Band, Signal, one_period
 from medclf.sound.defaults import BAND, MORSE, SECONDS
 from medclf.sound.wavelets import NEGLIGIBLE, RATIOS, response
 
@@ -65,10 +65,8 @@ def column_power(
     )  # the longest wavelet's reach
     total = 16 * fft.next_fast_len(math.ceil((len(signal) / hop + 2 * guard) / 16), real=True)
     padding = round(total * hop) - len(signal)
-    padded = np.pad(
-        signal.astype(np.float32), (padding // 2, padding - padding // 2), mode="reflect"
-    )
-    spectrum = fft.rfft(np.roll(padded, -(padding // 2)))
+    padded = one_period(signal, len(signal) + padding, 0, padding // 2, np.float32)
+    spectrum = fft.rfft(padded)
     power = np.empty((rows, columns), np.float32)
     row = 0
     for samples, first, gains, shift in _bank(len(padded), total, band, wavelet, rows, min_samples):
@@ -86,8 +84,9 @@ def levels(power: NDArray[np.floating]) -> NDArray[np.uint8]:
     >>> levels(np.array([1.0, 0.1, 0.0])).tolist()
     [255, 223, 0]
     """
-    share = np.maximum(power / (power.max() or 1), 10 ** (-RANGE_DB / 10))
-    return np.rint((LEVELS - 1) * (1 + 10 / RANGE_DB * np.log10(share))).astype(np.uint8)
+    least = 10 ** (-RANGE_DB / 10)
+    logs = np.log(np.maximum(power / (power.max() or 1), least))  # thrice as fast as log10
+    return np.rint((LEVELS - 1) * (1 - logs / math.log(least))).astype(np.uint8)
 
 
 def decibels(picture: NDArray[np.uint8]) -> NDArray[np.float64]:

@@ -200,6 +200,19 @@ def test_help_loads_no_heavy_library():
     assert not {"numpy", "polars", "sklearn", "numba", "rich"} & set(loaded)
 
 
+def test_the_exit_keeps_its_code_and_runs_what_was_left_for_it(tmp_path):
+    code = """
+import atexit, medclf.cli.main as cli
+def run(arguments):
+    atexit.register(print, "tidied", end="")
+    raise SystemExit(2)
+cli._run = run
+cli.main()
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, check=False)
+    assert (done.returncode, done.stdout) == (2, b"tidied")
+
+
 def test_version_and_completion(tmp_path):
     assert shell("medclf --version", tmp_path).stdout == f"medclf {medclf.__version__}\n"
     words = "_MEDCLF_COMPLETE=complete_bash COMP_WORDS='medclf train --mo' COMP_CWORD=2 medclf"

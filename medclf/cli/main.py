@@ -62,13 +62,24 @@ def build_app(names: Sequence[str] = COMMANDS, *, flags: bool = True) -> typer.T
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command line, and exit: 0 for success, 1 for bad input, 2 for wrong usage."""
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments is not None:
+        return _run(list(arguments))
+    codes: list[int] = []
+    atexit.register(_exit_at_once, codes)  # first, so that it runs after the libraries' own
+    try:
+        _run(sys.argv[1:])
+    except SystemExit as stop:
+        if isinstance(stop.code, int):
+            codes.append(stop.code)
+        raise
+
+
+def _run(arguments: list[str]) -> None:
     named = [name for name in arguments[:1] if name in COMMANDS]
     # medclf spreads work itself; idle BLAS threads would only spin beside it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # A command makes many objects that live to its end; searching them for cycles is wasted.
-    gc.set_threshold(100_000)
-    atexit.register(_skip_last_collection)
+    # The imports make nearly so many objects, which live to the end: none needs collecting.
+    gc.set_threshold(300_000)
     allow_tuning()
     try:
         app = build_app(named or COMMANDS, flags=bool(named) or "_MEDCLF_COMPLETE" in os.environ)
@@ -84,9 +95,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail(f"{place}{error.strerror or error}.{remedy}", 1)
 
 
-def _skip_last_collection() -> None:
-    if "triton" not in sys.modules:  # torch may load it, and it lists all that is left as leaks
-        gc.freeze()
+def _exit_at_once(codes: list[int]) -> None:
+    """Skip the freeing of every module and object, which takes a tenth of a second."""
+    if codes:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+        os._exit(codes[0])
 
 
 def _fail(message: str, code: int) -> None:

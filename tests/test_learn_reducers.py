@@ -9,6 +9,7 @@ from sklearn.datasets import load_wine
 from medclf.core.dataset import Column
 from medclf.core.errors import UsageError
 from medclf.learn.elimination import Rfe
+from medclf.learn.likelihood import Point, maximise, smoothed_labels
 from medclf.learn.projections import Lda, Pca, Svd
 from medclf.learn.selection import Backward, Forward, Stepwise
 
@@ -146,3 +147,17 @@ def test_on_noise_one_column_is_kept_and_that_is_said(kind):
 def test_elimination_finds_the_columns_that_matter():
     X = np.random.default_rng(0).normal(size=(300, 12))
     assert list(Rfe().fit(X, X[:, 3] - X[:, 8] > 0).kept_) == [3, 8]
+
+
+@pytest.mark.parametrize("part", [0.6, 1.0])
+def test_the_bound_for_a_dropped_term_lies_between_the_two_deviances(part):
+    random = np.random.default_rng(0)
+    design = np.vstack([np.ones(1500), random.normal(size=(4, 1500))])
+    logits = random.normal(size=(3, 5)) * [1, 2, 2, 2, 0.2] @ design
+    truth = smoothed_labels((logits + random.gumbel(size=logits.shape)).argmax(axis=0))
+    full, reduced = (
+        maximise(Point(design[:terms], truth, np.zeros((2, terms))))[0] for terms in (5, 4)
+    )
+    assert full.information == pytest.approx(full.information_of(design, design))
+    step = full.newton(design[:4], full.information[:, :4, :, :4], full.coef[:, :4], part)
+    assert full.deviance < step.floor <= reduced.deviance

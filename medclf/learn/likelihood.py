@@ -14,6 +14,7 @@ import numpy as np
 
 CONVERGED = 1e-6  # a change of deviance that counts as none
 SMOOTHING = 1e-3  # of one row in all
+_BLOCK_ROWS = 1024
 
 
 def smoothed_labels(codes: np.ndarray) -> np.ndarray:
@@ -51,11 +52,23 @@ class Point:
     @cached_property
     def information(self) -> np.ndarray:
         """The Hessian of half the deviance, `(classes - 1, terms, classes - 1, terms)`."""
-        if len(self.coef) > 1:
-            blocks = self.information_of(self.design, self.design)
-        else:  # a symmetric product takes half the time
+        (terms, count), classes = self.design.shape, len(self.p)
+        if classes == 2:
             weighted = self.design * np.sqrt(self.p[0] * self.p[1])
             blocks = (weighted @ weighted.T)[None, :, None]
+        else:
+            # One symmetric product gives the blocks between classes. Each row of blocks sums to
+            # zero, which gives those on the diagonal without cancellation.
+            whole = np.zeros((classes * terms, classes * terms))
+            for start in range(0, count, _BLOCK_ROWS):
+                rows = slice(start, start + _BLOCK_ROWS)
+                weighted = (self.p[:, None, rows] * self.design[:, rows]).reshape(len(whole), -1)
+                whole -= weighted @ weighted.T
+            blocks = whole.reshape(classes, terms, classes, terms)
+            diagonal = np.einsum("ijik->ijk", blocks)
+            diagonal[:] = 0.0
+            diagonal -= blocks.sum(axis=2)
+            blocks = blocks[1:, :, 1:].copy()
         np.einsum("ijij->ij", blocks)[:, 1:] += self.ridge
         return blocks
 
@@ -70,31 +83,38 @@ class Point:
                 blocks[first, :, second] = blocks[second, :, first] = (others * weight) @ terms.T
         return blocks
 
-    def newton(self, design: np.ndarray, information: np.ndarray, start: np.ndarray) -> Step:
+    def newton(
+        self, design: np.ndarray, information: np.ndarray, start: np.ndarray, part: float = 1.0
+    ) -> Step:
         """The Newton step from here to a model on `design`, which may have other terms.
 
-        `information` is that design's at this point, and `start` any coefficients for it.
+        `information` is that design's at this point, and `start` any coefficients for it. See
+        `forecast` for `part`.
         """
         p = self.p[1:]
         offset = start @ design - self.logits
         residual = self.truth[1:] - p * (1 + offset - (p * offset).sum(axis=0))
         move = _solve(information, residual @ design.T)
-        return Step(start + move, *self.forecast(offset + move @ design))
+        return Step(start + move, *self.forecast(offset + move @ design, part))
 
-    def forecast(self, shift: np.ndarray) -> tuple[float, float]:
+    def forecast(self, shift: np.ndarray, part: float = 1.0) -> tuple[float, float]:
         """The deviance that a Newton step expects, and a lower bound of that on its design.
 
         To first order the step turns p into q = p (1 + change), which has the same moments as the
         truth. By duality, twice the entropy of such a q lies below every deviance on the design.
         That needs q >= 0. Entries that overshoot are charged extra, and when they carry much of
         the step's curvature, as a wild outlier does, the only bound is 0.
+
+        Where p has those moments already, so has any `part` of the change, which overshoots less.
         """
         change = np.vstack([np.zeros(shift.shape[1]), shift]) - (self.p[1:] * shift).sum(axis=0)
         moved = self.p * change
         curvature = np.vdot(moved, change)
         expected = self.deviance - 2 * np.vdot((self.truth - self.p)[1:], shift) + curvature
+        change *= part
+        moved *= part
         overshoot = np.vdot(moved, change * (change < -1))
-        if overshoot > 0.1 * curvature:
+        if overshoot > 0.1 * part**2 * curvature:
             return float(expected), 0.0
         q = self.p + moved
         divergence = np.vdot(q, np.log(np.maximum(1 + change, 1e-300)) * (change > -1))
@@ -145,9 +165,11 @@ def _solve(information: np.ndarray, gradient: np.ndarray) -> np.ndarray:
     return np.linalg.solve(hessian, gradient.ravel()).reshape(gradient.shape)
 
 
-def warm_start(design: np.ndarray, truth: np.ndarray, coef: np.ndarray) -> Point:
-    """The point at `coef`, or nearer to 0 if that is better, as it is when a step overshot."""
-    point = Point(design, truth, coef)
+def warm_start(design: np.ndarray, truth: np.ndarray, step: Step) -> Point:
+    """The point where a step leads; or if it overshot, nearer to 0 while that is better."""
+    point = Point(design, truth, step.coef)
+    if point.deviance < 1.1 * step.expected:
+        return point
     while (shrunk := Point(design, truth, point.coef / 2)).deviance < point.deviance - CONVERGED:
         point = shrunk
     return point

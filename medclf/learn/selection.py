@@ -23,6 +23,7 @@ from medclf.learn.likelihood import Point, Step, maximise, smoothed_labels, warm
 
 MAX_COEFFICIENTS = 600  # in one model: (classes - 1) * (numeric columns + indicators + 1)
 _TIE = 1e-4  # of BIC
+_PART_OF_DROP = 0.6  # of the step to fewer terms; the bound from it shows 84% of the loss
 
 
 @dataclass(repr=False, eq=False)
@@ -109,7 +110,7 @@ class _Search:
             cost, dropped = self.penalty * len(terms), column in model.columns
             floor = max(step.floor, self.floors.get(column, 0.0) if dropped else 0.0)
             if floor + cost < to_beat - _TIE:
-                start = warm_start(self.design[terms], self.truth, step.coef)
+                start = warm_start(self.design[terms], self.truth, step)
                 point, floor = maximise(start, to_beat=to_beat - _TIE - cost)
                 if point.deviance + cost < to_beat - _TIE:
                     best = _Model(columns, terms, point, to_beat := point.deviance + cost)
@@ -145,7 +146,8 @@ class _Search:
             border = point.information_of(design[~old], design)
             information[:, ~old] = border
             information[..., ~old] = border.transpose(2, 3, 0, 1)
-        return point.newton(design, information, point.coef[:, source] * old)
+        part = _PART_OF_DROP if old.all() else 1.0
+        return point.newton(design, information, point.coef[:, source] * old, part)
 
     def _independent(self, terms: list[int]) -> list[int]:
         """Leave out each term that is a linear combination of those before it."""

@@ -14,6 +14,8 @@ import numpy as np
 from medclf.core.compiled import kernel
 
 TINY = 1e-6  # weights, gains and ratios closer than this are equal, and the first one wins
+# x log2 x of the usual weights. Most of a tree's growth would otherwise go into logarithms.
+_WHOLE_XLOGX = np.array([0.0, *(x * math.log2(x) for x in range(1, 4096))])
 
 
 class Tree(NamedTuple):
@@ -99,6 +101,8 @@ def _is_divisible(counts: np.ndarray, min_rows: float) -> bool:
 
 @kernel
 def _xlogx(weight: float) -> float:
+    if 0 <= weight < len(_WHOLE_XLOGX) and weight == int(weight):
+        return float(_WHOLE_XLOGX[int(weight)])
     return weight * math.log2(weight) if weight > TINY else 0.0
 
 
@@ -128,14 +132,22 @@ def _score_tests(
     total, classes = counts.sum(), len(counts)
     for column in range(len(table)):
         values, rows = table[column], order[line[column]]
+        if not arity[column] and values[rows[0]] == values[rows[-1]]:
+            scores[column, 0] = np.nan
+            continue
         bags = np.zeros((max(arity[column], 2), classes))
         known, sizes = np.zeros(classes), np.zeros(len(bags))
-        for row in rows:
-            if not math.isnan(values[row]):
-                bag = int(values[row]) if arity[column] else 1
-                bags[bag, labels[row]] += by_row[row]
-                known[labels[row]] += by_row[row]
-                sizes[bag] += by_row[row]
+        if arity[column] or math.isnan(values[rows[-1]]):  # missing values sort last
+            for row in rows:
+                if not math.isnan(values[row]):
+                    bag = int(values[row]) if arity[column] else 1
+                    bags[bag, labels[row]] += by_row[row]
+                    known[labels[row]] += by_row[row]
+                    sizes[bag] += by_row[row]
+        else:
+            for label in range(classes):
+                bags[1, label] = known[label] = counts[label]
+            sizes[1] = total
         present, before = sizes.sum(), _disorder(known)
         saved, valid = 0.0, False  # the bits that the test saves, over all rows
         if arity[column]:

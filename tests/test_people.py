@@ -18,6 +18,7 @@ from medclf import InputError
 from medclf.core.fingerprints import fingerprints, signs_of
 from medclf.study.copies import picture_copies
 from medclf.study.names import natural_order, person_codes
+from medclf.study.neighbours import nearest_outside
 
 PEOPLE, VISITS = 80, 5
 
@@ -370,3 +371,15 @@ def test_real_subjects_and_slices_are_found(data):
 def test_no_one_is_joined_in_real_tables(data):
     for path in sorted((data / "table").glob("*.arff")):
         assert "were found, so rows are taken as independent" in medclf.describe(path), path
+
+
+@pytest.mark.parametrize("count", [1, 16])
+def test_the_nearest_rows_are_those_that_sorting_finds(count):
+    random = np.random.default_rng(0)
+    points = random.integers(-20, 20, size=(10_000, 3)).astype(np.float32)
+    groups = random.integers(4, size=len(points))
+    rows, nearest = (part[:50] for part in nearest_outside(points, groups, count))
+    distances = ((points[rows, None] - points) ** 2).sum(axis=2)
+    distances[groups[rows, None] == groups] = np.inf
+    assert (np.take_along_axis(distances, nearest, 1) == np.sort(distances)[:, :count]).all()
+    assert all(len(set(row)) == count for row in nearest)

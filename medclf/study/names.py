@@ -12,6 +12,10 @@ MOST_CHARACTERS = 200
 MOST_TOKENS = 12  # from either end of a name
 _TOKEN = r"[^\p{L}\p{M}\d]*(?:[\p{L}\p{M}]+|\d+)"
 _BASE = 0x9E3779B97F4A7C15  # of the polynomial hash; odd, so that it has an inverse
+_POWERS, _INVERSE_POWERS = (
+    np.power(np.uint64(base), np.arange(MOST_CHARACTERS + 1, dtype=np.uint64))
+    for base in (_BASE, pow(_BASE, -1, 2**64))
+)
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
 
 
@@ -43,12 +47,8 @@ class Names:
         self._opens_part[self._firsts[self._counts > 0]] = True
         self._words = bare.str.normalize("NFKC").str.to_lowercase().str.strip_chars_start("0")
         places = np.arange(len(bare)) - np.repeat(self._firsts, self._counts)
-        powers, self._inverse_powers = (
-            np.array([pow(_BASE, sign * k, 2**64) for k in range(MOST_CHARACTERS + 1)], np.uint64)
-            for sign in (1, -1)
-        )
         hashes = self._words.hash().to_numpy() | np.uint64(1)
-        self._sums = np.r_[np.zeros(1, np.uint64), np.cumsum(hashes * powers[places])]
+        self._sums = np.r_[np.zeros(1, np.uint64), np.cumsum(hashes * _POWERS[places])]
 
     @property
     def whole(self) -> Span:
@@ -58,7 +58,7 @@ class Names:
     def codes(self, span: Span) -> np.ndarray:
         """A hash of each row's span; 0 where it is empty."""
         sums = self._sums[self._firsts + span.stop] - self._sums[self._firsts + span.start]
-        return (sums * self._inverse_powers[span.start])[self._name]
+        return (sums * _INVERSE_POWERS[span.start])[self._name]
 
     def written(self, span: Span) -> pl.Series:
         """Each row's span as it was written; null where it is empty."""

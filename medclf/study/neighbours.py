@@ -14,6 +14,7 @@ MOST_DIMENSIONS = 128  # more columns are projected at random, which keeps dista
 FEW_VALUES = 10  # a nominal column with this many may be a key, and stays out of the distances
 LEAST_SURPRISE = 10.0  # minus the logarithm of the chance of so many agreements
 _BLOCK_CELLS = 4_000_000
+_STRETCH = 512
 
 
 @dataclass(frozen=True)
@@ -69,19 +70,41 @@ def nearest_outside(points: np.ndarray, groups: np.ndarray, count: int = 1) -> P
     """The `count` nearest rows of other groups, for a sample of at most `QUERIES` rows."""
     order = np.random.default_rng(0).permutation(len(points))  # so that ties fall at random
     points, groups = points[order], groups[order].astype(np.int32)
-    halved_norms = np.vecdot(points, points) / 2
+    by_group = np.argsort(groups, kind="stable")
     queries, step = min(QUERIES, len(points)), _BLOCK_CELLS // len(points) + 1
+    firsts, ends = (groups[by_group].searchsorted(groups[:queries], s) for s in ("left", "right"))
+    halved_norms = np.vecdot(points, points) / 2
+    width = len(points) + -len(points) % _STRETCH
+    room = np.full((min(step, queries), width), -np.inf, points.dtype)
     nearest = np.empty((queries, count), np.int64)
     for start in range(0, queries, step):
         block = slice(start, min(start + step, queries))
-        closeness = points[block] @ points.T
+        padded = room[: block.stop - start]
+        closeness = np.matmul(points[block], points.T, out=padded[:, : len(points)])
         closeness -= halved_norms
-        closeness[groups[block, None] == groups] = -np.inf
-        for rank in range(count):
-            nearest[block, rank] = found = closeness.argmax(axis=1)
-            closeness[np.arange(len(found)), found] = -np.inf
+        for row, first, end in zip(closeness, firsts[block], ends[block], strict=True):
+            row[by_group[first:end]] = -np.inf
+        nearest[block] = _largest(padded, count)
     outside = (groups[nearest] != groups[:queries, None]).all(axis=1)
     return Pairs(order[:queries][outside], order[nearest[outside]])
+
+
+def _largest(values: np.ndarray, count: int) -> np.ndarray:
+    """The places of each row's `count` largest values; of equal ones, the first.
+
+    They lie in the `count` stretches with the largest maxima, so only those are searched again.
+    """
+    if count == 1:
+        return values.argmax(axis=1)[:, None]
+    rows, stretches = np.arange(len(values)), values.reshape(len(values), -1, _STRETCH)
+    best = np.sort(np.argsort(-stretches.max(axis=2), axis=1, kind="stable")[:, :count], axis=1)
+    left = stretches[rows[:, None], best].reshape(len(values), -1)
+    places = np.empty((len(values), count), np.int64)
+    for rank in range(count):
+        places[:, rank] = found = left.argmax(axis=1)
+        left[rows, found] = -np.inf
+    chosen = np.take_along_axis(best, places // _STRETCH, axis=1)
+    return chosen * _STRETCH + places % _STRETCH
 
 
 class Agreement(NamedTuple):

@@ -71,20 +71,19 @@ def _merge_neighbours(shares: Floats) -> Floats:
     below = np.vstack([np.zeros(shares.shape[1]), shares.cumsum(axis=0)])
     places, cuts = np.arange(len(shares)), np.array([0, len(shares)])
 
-    def purity(totals: Floats) -> Floats:
-        weight = totals.sum(axis=1)
-        return (totals**2).sum(axis=1) / np.where(weight >= _MIN_WEIGHT, weight, np.nan)
-
     while True:
         interval = np.searchsorted(cuts, places, side="right")
         left, right = below[:-1] - below[cuts[interval - 1]], below[cuts[interval]] - below[:-1]
-        gains = np.nan_to_num(purity(left) + purity(right) - purity(left + right))
+        totals = np.stack([left, right, left + right])
+        weights = totals.sum(axis=2)
+        purities = np.vecdot(totals, totals) / np.maximum(weights, _MIN_WEIGHT)
+        gains = (purities[0] + purities[1] - purities[2]) * (weights >= _MIN_WEIGHT).all(axis=0)
         if len(cuts) > 2 * shares.shape[1] or gains.max() < 1e-9:
-            return left + right
+            return totals[2]
         # All cuts between two training values gain the same: take the middle one.
         best = np.flatnonzero(gains >= gains.max() - 1e-12)
         first_gap = best[best - best[0] == np.arange(len(best))]
-        cuts = np.union1d(cuts, first_gap[len(first_gap) // 2])
+        cuts = np.sort(np.append(cuts, first_gap[len(first_gap) // 2]))
 
 
 def rank_columns(X: Floats, truth: Ints, groups: Ints, *, seed: int) -> Ints:

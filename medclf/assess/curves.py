@@ -28,7 +28,7 @@ def _above(
     """Members and others scoring at least each rising threshold: (replicates, thresholds) each."""
     bins = np.searchsorted(thresholds, score, side="right")
     members, others = (
-        resampler.histogram(bins, len(thresholds) + 1, side)[: _BAND_REPLICATES + 1, :0:-1]
+        resampler.histogram(bins, len(thresholds) + 1, side, _BAND_REPLICATES)[:, :0:-1]
         for side in (member, ~member)
     )
     return members.cumsum(axis=1)[:, ::-1], others.cumsum(axis=1)[:, ::-1]

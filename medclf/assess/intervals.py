@@ -140,11 +140,13 @@ class Resampler:
         excess = _STABLE_EXCESS + _NOISY_EXCESS * float(expit(-1 - self.lead / 2))
         return 1 + self.crossed * excess * (1 if metric == "auc" else _VERDICT_SHARE)
 
-    def histogram(self, bins: Ints, count: int, values: ArrayLike) -> Floats:
-        """Sum `values` (n,) by bin in each replicate: shape (1 + REPLICATES, count)."""
+    def histogram(
+        self, bins: Ints, count: int, values: ArrayLike, replicates: int = REPLICATES
+    ) -> Floats:
+        """Sum `values` (n,) by bin in each replicate: shape (1 + replicates, count)."""
         cells = self.units * count + bins
         sums = np.bincount(cells, np.asarray(values, dtype=float), self.count * count)
-        return self.weights @ sums.reshape(self.count, count)
+        return self.weights[: 1 + replicates] @ sums.reshape(self.count, count)
 
     def patients_in(self, bins: Ints, count: int) -> Floats:
         """How many patients have a row in each bin: shape (count,)."""

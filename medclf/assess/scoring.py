@@ -86,6 +86,7 @@ class Scores:
     ) -> None:
         self.predictions, self.outcome = predictions, outcome
         self._resampler, self._paired = resampler, paired
+        self._means: dict[str, Estimate] = {}
 
     @property
     def paired(self) -> Scores:
@@ -185,6 +186,11 @@ class Scores:
         return self._bounds(metrics.PER_CLASS[name], self._behind(name), name)
 
     def _mean_over_classes(self, name: str) -> Estimate:
+        if name not in self._means:
+            self._means[name] = self._estimate_mean(name)
+        return self._means[name]
+
+    def _estimate_mean(self, name: str) -> Estimate:
         """Resampling shows too little of a tiny class's variance, and its few patients must not
         set the width for all. So its own interval is added, in squares, to that of the others.
         """
@@ -299,7 +305,7 @@ class Scores:
             return self._behind_mean(behind * self.sizeable)
         return float(behind[positive])
 
-    @property
+    @cached_property
     def _everyone(self) -> float:
         return float(self._resampler.patients.max() + 1)
 
@@ -315,10 +321,13 @@ class Scores:
             "accuracy": np.full(classes, self._everyone),
         }
 
+    @cached_property
+    def _both_sides(self) -> Floats:
+        """The patients behind a score of each class that rests on it and on the rest."""
+        return patients_behind_mean(np.c_[self.patients, self._denominators["specificity"]])
+
     def _behind(self, name: str) -> Floats:
-        both_sides = np.column_stack([self.patients, self._denominators["specificity"]])
-        behind = self._denominators.get(name, patients_behind_mean(both_sides))
-        return np.minimum(behind, self._everyone)
+        return np.minimum(self._denominators.get(name, self._both_sides), self._everyone)
 
     def _behind_mean(self, patients: Floats) -> float:
         return min(float(patients_behind_mean(patients)), self._everyone)

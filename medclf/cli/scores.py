@@ -5,6 +5,7 @@ from enum import Enum
 from pathlib import Path
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Group, RenderableType
 from rich.table import Table as RichTable
 from rich.text import Text
@@ -15,6 +16,7 @@ from medclf.report.tables import Table, brief, cell_text
 
 _MOST_CONFUSED_CLASSES = 10
 _MOST_STACKED_ROWS = 12
+_GAP = 2  # between two columns
 _SHORT = {
     "Sensitivity": "Sens.",
     "Specificity": "Spec.",
@@ -50,17 +52,22 @@ def show_report(report: Report, folder: Path) -> None:
 
 def _fitted(table: Table) -> RenderableType:
     """The table in the fullest form that the terminal's width allows."""
-    terminal, columns = console(), list(range(len(table.header)))
-    unbounded = terminal.options.update_width(10_000)
+    room, columns = console().width, list(range(len(table.header)))
     compact = _Form.STACKED if len(table.rows) <= _MOST_STACKED_ROWS else _Form.FIRST
     forms = [(columns, _Form.BESIDE), (columns, compact)]
     for name in (name for name in _SPARE if name in table.header[2:]):
         forms.append(([index for index in forms[-1][0] if table.header[index] != name], compact))
     for shown, form in forms:
         drawn = _drawn(table, shown, form)
-        if terminal.measure(drawn, options=unbounded).maximum <= terminal.width:
+        if _width(drawn) <= room:
             break
     return Group(Text(f"\n{harmless(table.title)}", "bold"), drawn)
+
+
+def _width(table: RichTable) -> int:
+    """With no cell folded. Rich's own measuring takes as long as printing the table."""
+    texts = ("\n".join(map(str, (column.header, *column.cells))) for column in table.columns)
+    return sum(max(map(cell_len, text.splitlines()), default=0) + _GAP for text in texts) - _GAP
 
 
 def _drawn(table: Table, columns: Sequence[int], form: _Form) -> RichTable:

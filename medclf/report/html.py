@@ -3,18 +3,35 @@
 import base64
 import functools
 import re
+from contextlib import suppress
 from urllib.parse import quote
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from jinja2.bccache import Bucket, FileSystemBytecodeCache
 from markupsafe import Markup
+
+from medclf.core.version import __version__
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 
 
+class _Compiled(FileSystemBytecodeCache):
+    """Compiled templates, kept between runs in Jinja's private temporary folder."""
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):  # a full disk only costs the next run some time
+            super().dump_bytecode(bucket)
+
+
 @functools.cache
 def _environment(package: str) -> Environment:
+    try:
+        compiled = _Compiled(pattern=f"medclf-{__version__}-%s.cache")
+    except OSError, RuntimeError:  # that folder cannot be made, or is someone else's
+        compiled = None
     return Environment(
         loader=ChoiceLoader([PackageLoader(package), PackageLoader(__package__)]),
+        bytecode_cache=compiled,
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -8,6 +8,10 @@ import pytest
 from reference import reference
 from samples import shell
 
+from medclf.core.parameters import check_parameters
+from medclf.learn.catalog import make_model
+from medclf.learn.plan import Plan, parse_value
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -24,6 +28,16 @@ def test_links_lead_somewhere_and_options_exist(page):
     known = set(re.findall(r"--[a-z-]+", reference()))
     for line in re.findall(r"medclf [a-z][^`\n]*", text):
         assert set(re.findall(r"--[a-z][a-z-]+", line)) <= known, line
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_models_take_the_parameters_that_are_shown(page):
+    for models, options in re.findall(r"--model (\S+)((?: --param [^\s`]+)+)", page.read_text()):
+        pairs = (pair.split("=") for pair in options.split()[1::2])
+        params = {key: parse_value(text) for key, text in pairs}
+        for name in models.split(","):
+            known = Plan(model=name).parameter_names()
+            check_parameters(make_model(name, {k: v for k, v in params.items() if k in known}))
 
 
 def test_the_readme_runs(tmp_path):

@@ -1,20 +1,20 @@
-"""Running independent work on threads, processes or a Dask cluster."""
+"""Running independent work through joblib: on threads, processes or a Dask cluster."""
 
 import os
+import sys
 import time
 import warnings
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from concurrent.futures import BrokenExecutor
+from contextlib import AbstractContextManager, suppress
 from contextvars import ContextVar, copy_context
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from medclf.core.allocator import allow_tuning, reuse_arrays
 from medclf.core.errors import MedclfError
@@ -23,13 +23,8 @@ from medclf.core.version import __version__
 # Threads start at once but share the GIL; a process takes about a second to start. Work moves to
 # processes when the threads' idle time over the rest of the run would come to more than this.
 PROCESS_START_SECONDS = 1.5
-PROCESS_ITEM_SECONDS = 0.004  # what sending one item there and back costs
 WATCH_SECONDS = 0.5
-AHEAD = 4  # items handed out for each worker, so that a slow one leaves the others busy
 CLUSTER_TIMEOUT_SECONDS = 10
-# The scheduler's cost is for each message, so items go in batches: up to so many, while that leaves
-# each worker enough batches for all to finish together.
-CLUSTER_BATCH, CLUSTER_ROUNDS = 16, 16
 
 _nested: ContextVar[bool] = ContextVar("nested", default=False)
 
@@ -47,7 +42,13 @@ def core_count(jobs: int | None) -> int:
 
 def one_blas_thread() -> AbstractContextManager[object]:
     """Hold matrix products to one thread, so that their rounding is the same on any machine."""
-    return threadpool_limits(1, user_api="blas")
+    return _libraries(len(sys.modules)).limit(limits=1, user_api="blas")
+
+
+@lru_cache(maxsize=1)
+def _libraries(module_count: int) -> ThreadpoolController:
+    """The loaded libraries. Finding them takes milliseconds, and only an import adds to them."""
+    return ThreadpoolController()
 
 
 def parallel_map[Item, Value](
@@ -68,19 +69,12 @@ def parallel_map[Item, Value](
     elif cluster:
         yield from _on_cluster(function, items, cluster, files)
     else:
-        workers = min(core_count(jobs), len(items))
+        workers = min(core_count(jobs), len(items)) if len(items) > 1 else 1
         with one_blas_thread():
-            if workers <= 1:
+            if workers == 1:
                 yield from map(partial(_call, function), items)
-                return
-            done = 0
-            # Libraries edit the warning filters and restore them, which races between threads.
-            with warnings.catch_warnings():
-                for value in _on_threads(function, items, workers):
-                    done += 1
-                    yield value
-        if done < len(items):
-            yield from _on_processes(function, islice(items, done, None), workers)
+            else:
+                yield from _on_this_machine(function, items, workers)
 
 
 def _call[Item, Value](function: Callable[[Item], Value], item: Item) -> Value:
@@ -98,63 +92,80 @@ def _call_elsewhere[Item, Value](function: Callable[[Item], Value], item: Item) 
         return _call(function, item)
 
 
-def _on_threads[Item, Value](
+def _run[Value](calls: Iterable[Callable[[], Value]], **how: Any) -> Iterator[Value]:
+    """Yield the results of the calls in order. `how` goes to `joblib.Parallel`."""
+    from joblib import Parallel
+
+    results = Parallel(return_as="generator", **how)((_outcome, (call,), {}) for call in calls)
+    try:
+        for value, error in results:
+            if error:
+                raise error
+            yield value
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # joblib warns of the work that is dropped
+            results.close()
+
+
+def _outcome[Value](call: Callable[[], Value]) -> tuple[Value | None, Exception | None]:
+    """Our own errors wait for their turn; joblib would raise whichever happened first."""
+    try:
+        return call(), None
+    except (MedclfError, _ThreadsIdle) as error:
+        return None, error
+
+
+class _ThreadsIdle(Exception):
+    """Processes would finish the remaining items sooner."""
+
+
+def _on_this_machine[Item, Value](
     function: Callable[[Item], Value], items: Sequence[Item], workers: int
 ) -> Iterator[Value]:
-    """Yield results from the start of `items`, stopping early if processes would be quicker."""
-    pending: deque[Future[Value]] = deque()
-    pool = ThreadPoolExecutor(workers)
+    """Start on threads, and move to processes if the threads mostly wait for the GIL."""
+    context, done, is_moving = copy_context(), 0, False
+    began: tuple[float, float] | None = None  # wall and CPU time
+    unwatched = 2 * workers - 1  # the first round pays for imports and says nothing of the pace
+
+    def on_thread(index: int, item: Item) -> Value:
+        nonlocal began, is_moving
+        wall, cpu = time.perf_counter(), time.process_time()
+        if index == unwatched:
+            began = wall, cpu
+        elif began and index > unwatched and wall - began[0] > WATCH_SECONDS:
+            idle = wall - began[0] - (cpu - began[1]) / workers
+            is_moving |= idle * (len(items) - index) / (index - unwatched) > PROCESS_START_SECONDS
+        if is_moving:
+            raise _ThreadsIdle
+        return context.copy().run(_call, function, item)
+
+    # Libraries edit the warning filters and restore them, which races between threads.
+    with warnings.catch_warnings(), suppress(_ThreadsIdle):
+        calls = (partial(on_thread, *numbered) for numbered in enumerate(items))
+        for value in _run(calls, backend="threading", n_jobs=workers):
+            done += 1
+            yield value
+        return
     try:
-        for index, item in enumerate(items):
-            pending.append(pool.submit(copy_context().run, _call, function, item))
-            if len(pending) < AHEAD * workers:
-                continue
-            yield pending.popleft().result()
-            done = index + 1 - len(pending)
-            if done == workers:  # the first round pays for imports and says nothing of the pace
-                wall, busy = time.perf_counter(), time.process_time()
-            elif done > workers and (elapsed := time.perf_counter() - wall) > WATCH_SECONDS:
-                idle = elapsed - (time.process_time() - busy) / workers
-                saving = idle / (done - workers) - PROCESS_ITEM_SECONDS
-                if saving * (len(items) - done) > PROCESS_START_SECONDS:
-                    while pending and pending[-1].cancel():
-                        pending.pop()
-                    break
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-
-
-def _on_processes[Item, Value](
-    function: Callable[[Item], Value], items: Iterable[Item], workers: int
-) -> Iterator[Value]:
-    from joblib.externals.loky import get_reusable_executor
-
-    # Workers wait as long as joblib's own do; one that leaves as work arrives can stall the pool.
-    pool = get_reusable_executor(workers, timeout=300, env={"POLARS_MAX_THREADS": "1"})
-    pending: deque[Future[Value]] = deque()
-    try:
-        for item in items:
-            pending.append(pool.submit(_call_elsewhere, function, item))
-            if len(pending) > AHEAD * workers:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield from _run(
+            (partial(_call_elsewhere, function, item) for item in islice(items, done, None)),
+            backend="loky",
+            n_jobs=workers,
+            max_nbytes=None,  # or large arrays would arrive read-only
+            initializer=os.putenv,
+            initargs=("POLARS_MAX_THREADS", "1"),
+        )
     except BrokenExecutor as error:
         raise MedclfError(
             "A worker process died, most likely for lack of memory. Run the command again with "
             "a lower --jobs; finished files are not done twice."
         ) from error
-    finally:
-        if pending:
-            pool.shutdown(wait=False, kill_workers=True)
 
 
 def _on_cluster[Item, Value](
     function: Callable[[Item], Value], items: Sequence[Item], address: str, files: Iterable[Path]
 ) -> Iterator[Value]:
-    from joblib import Parallel, delayed, parallel_config
+    from joblib import parallel_config
 
     from medclf.core.lazy import load
 
@@ -170,11 +181,7 @@ def _on_cluster[Item, Value](
     with client, parallel_config(backend="dask", client=client):
         _check_workers(client, files)
         try:
-            threads = sum(client.nthreads().values())
-            batch = min(max(len(items) // (CLUSTER_ROUNDS * threads), 1), CLUSTER_BATCH)
-            ahead = f"{AHEAD * batch} * n_jobs"
-            run = Parallel(n_jobs=-1, return_as="generator", pre_dispatch=ahead, batch_size=batch)
-            yield from run(delayed(_call_elsewhere)(function, item) for item in items)
+            yield from _run((partial(_call_elsewhere, function, item) for item in items), n_jobs=-1)
         except killed as error:
             raise MedclfError(
                 "Several Dask workers died on the same task, most likely for lack of memory. "

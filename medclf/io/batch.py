@@ -1,24 +1,26 @@
 """The runner of all per-file work: parallelism, progress, the list of failures, and resuming."""
 
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgpack
 import numpy as np
 import polars as pl
 
+from medclf.core.allocator import reuse_arrays
 from medclf.core.errors import InputError, MedclfError
 from medclf.core.events import note, progress, warn
 from medclf.core.parallel import parallel_map
 from medclf.core.step import Run, Samples
 from medclf.core.version import __version__
-from medclf.io.recipes import file_hash, text_hash
+from medclf.io.contents import HeldFiles
+from medclf.io.recipes import text_hash
 from medclf.io.silence import decoders_silenced
 
 Facts = dict[str, object]  # of one sample or scan: what msgpack can hold
@@ -81,38 +83,51 @@ def run_batch[S](
     After the last, failures raise one `InputError`, or with `--skip-bad` a warning. Work that
     uses all cores by itself runs `in_place`.
     """
+    reuse_arrays()
+    spans, prefix = _spans(tasks), text_hash([repr((__version__, title, settings))])
+
+    def spread(work: Work[S] | None, chunks: Iterable[Iterable[int]]) -> Iterator[list[_Outcome]]:
+        call = partial(_outcomes, work, settings, prefix)
+        items = [[tasks[index] for index in chunk] for chunk in chunks]
+        if in_place:
+            return map(call, items)
+        files = (file for task in tasks for file in task.files)
+        return parallel_map(call, items, jobs=options.jobs, cluster=options.cluster, files=files)
+
+    options, run.digests = run.options, [""] * len(tasks)
+    earlier: dict[int, _Outcome] = {}
     failures: dict[int, str] = {}
+    hashes: dict[Path, str] = {}
     try:
-        with closing(_Journal(run.work / "journal")) as journal:
-            chunks = _Chunks(tasks, repr((__version__, title, settings)), journal.keys())
-            call, run.digests = partial(_packed, work, settings), chunks.digests
-            jobs, cluster = run.options.jobs, run.options.cluster
-            files = (file for task in tasks for file in task.files)
-            arriving = (
-                map(call, chunks)
-                if in_place
-                else parallel_map(call, chunks, jobs=jobs, cluster=cluster, files=files)
-            )
-            with progress(title, len(tasks)) as advance:
-                for done, span in zip(arriving, chunks.spans, strict=True):
-                    keys, fresh = chunks.keys, dict(zip(chunks.todo(span), done, strict=True))
-                    journal.add({keys[i]: b for i, b in fresh.items() if isinstance(b, bytes)})
-                    for index in filter(keys.__contains__, span):
-                        packed = fresh[index] if index in fresh else journal.get(keys[index])
-                        if isinstance(packed, bytes):
-                            yield index, _unpack(packed)
-                        else:
-                            failures[index] = str(packed)
-                    advance(len(span))
+        with (
+            closing(_Journal(run.work / "journal")) as journal,
+            progress(title, len(tasks)) as advance,
+        ):
+            if finished := journal.rows(prefix):  # only their hashes tell which tasks those were
+                hashed = enumerate(chain.from_iterable(spread(None, spans)))
+                earlier = {index: outcome for index, outcome in hashed if outcome.key in finished}
+            todo = [[index for index in span if index not in earlier] for span in spans]
+            for fresh, numbers, span in zip(spread(work, todo), todo, spans, strict=True):
+                journal.add((outcome.key, outcome.packed) for outcome in fresh if outcome.packed)
+                by_number = dict(zip(numbers, fresh, strict=True))
+                for index in span:
+                    key, own, packed, failure = earlier.get(index) or by_number[index]
+                    hashes.update(zip(tasks[index].files, own, strict=False))
+                    if failure:
+                        failures[index] = failure
+                    else:
+                        run.digests[index] = own[0]
+                        yield index, _unpack(packed or journal.get(finished[key]))
+                advance(len(span))
     except sqlite3.Error as error:
         raise MedclfError(
             f"Cannot keep finished work in {run.work}: {error}. Make room on the disk, or delete "
             "that folder, and run the command again."
         ) from error
-    run.content = text_hash([run.content, *chunks.hashes.values()])
-    if earlier := sum(key in chunks.finished for key in chunks.keys.values()):
-        note(f"{earlier:,} of {len(tasks):,} were done in an earlier run.")
-    _report(failures | chunks.unreadable, len(tasks), run.options.skip_bad)
+    run.content = text_hash([run.content, *hashes.values()])
+    if earlier:
+        note(f"{len(earlier):,} of {len(tasks):,} were done in an earlier run.")
+    _report(failures, len(tasks), options.skip_bad)
 
 
 def for_each_file[S](
@@ -128,49 +143,16 @@ def for_each_file[S](
     return rows.with_columns(facts), np.array([result.values for result in found.values()])
 
 
-class _Chunks(Sequence[list[Task]]):
-    """The unfinished tasks of each chunk.
-
-    A chunk's files are hashed when it is asked for, and so while the workers are at earlier ones.
-    """
-
-    def __init__(self, tasks: Sequence[Task], common: str, finished: set[str]) -> None:
-        self._tasks, self._common, self.finished = tasks, common, finished
-        self.keys: dict[int, str] = {}  # of each task whose files can be read
-        self.unreadable: dict[int, str] = {}
-        self.hashes: dict[Path, str] = {}
-        self.digests = [""] * len(tasks)
-        starts: list[int] = []
-        held = CHUNK_BYTES + 1
-        for index, task in enumerate(tasks):
-            held += (size := sum(map(_size, task.files)))
-            if held > CHUNK_BYTES or index - starts[-1] == CHUNK_TASKS:
-                starts.append(index)
-                held = size
-        self.spans = [range(*ends) for ends in pairwise([*starts, len(tasks)])]
-
-    def __len__(self) -> int:
-        return len(self.spans)
-
-    def __getitem__(self, number: Any) -> Any:
-        for index in self.spans[number]:
-            if index not in self.keys and index not in self.unreadable:
-                self._identify(index)
-        return [self._tasks[index] for index in self.todo(self.spans[number])]
-
-    def todo(self, span: range) -> list[int]:
-        """The numbers of the tasks that a chunk was given."""
-        return [i for i in span if i in self.keys and self.keys[i] not in self.finished]
-
-    def _identify(self, index: int) -> None:
-        task, hashes = self._tasks[index], self.hashes
-        try:
-            own = [hashes.get(f) or hashes.setdefault(f, file_hash(f)) for f in task.files]
-        except OSError as error:
-            self.unreadable[index] = f"{error.filename}: {error.strerror}."
-            return
-        self.digests[index] = own[0]
-        self.keys[index] = text_hash([self._common, repr(task.extra), *own])
+def _spans(tasks: Sequence[Task]) -> list[range]:
+    """The numbers of the tasks of each chunk."""
+    starts: list[int] = []
+    held = CHUNK_BYTES + 1
+    for index, task in enumerate(tasks):
+        held += (size := sum(map(_size, task.files)))
+        if held > CHUNK_BYTES or index - starts[-1] == CHUNK_TASKS:
+            starts.append(index)
+            held = size
+    return [range(*ends) for ends in pairwise([*starts, len(tasks)])]
 
 
 def _size(file: Path) -> int:
@@ -180,10 +162,34 @@ def _size(file: Path) -> int:
         return 0
 
 
-def _packed[S](work: Work[S], settings: S, tasks: Sequence[Task]) -> list[bytes | InputError]:
-    with decoders_silenced:  # once for the chunk, since setting it up costs more than a small file
-        results = work(tasks, settings) if tasks else []
-    return [r if isinstance(r, InputError) else _pack(r) for r in results]
+class _Outcome(NamedTuple):
+    """What a worker tells of a task. One whose files cannot be read has only a `failure`."""
+
+    key: str = ""  # in the journal
+    hashes: Sequence[str] = ()  # of its files
+    packed: bytes = b""  # its result
+    failure: str = ""
+
+
+def _outcomes[S](
+    work: Work[S] | None, settings: S, prefix: str, tasks: Sequence[Task]
+) -> list[_Outcome]:
+    """Read and hash the files of a chunk, and do any `work` on the tasks that could be read."""
+    outcomes = []
+    # Silenced once for the chunk, since setting that up costs more than a small file.
+    with HeldFiles() as files, decoders_silenced:
+        for task in tasks:
+            try:
+                own = [files.hash(file) for file in task.files]
+                outcomes.append(_Outcome(prefix + text_hash([repr(task.extra), *own]), own))
+            except OSError as error:
+                outcomes.append(_Outcome(failure=f"{error.filename}: {error.strerror}."))
+        good = [at for at, outcome in enumerate(outcomes) if outcome.key]
+        if work and good:
+            for at, result in zip(good, work([tasks[at] for at in good], settings), strict=True):
+                told = (b"", str(result)) if isinstance(result, InputError) else (_pack(result), "")
+                outcomes[at] = _Outcome(*outcomes[at][:2], *told)
+    return outcomes
 
 
 def _pack(result: Result) -> bytes:
@@ -220,19 +226,23 @@ class _Journal:
         self._base = sqlite3.connect(path)
         self._base.executescript(
             "PRAGMA synchronous = OFF; PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL;"
-            "CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, packed BLOB)"
+            "CREATE TABLE IF NOT EXISTS results (key TEXT, packed BLOB)"
         )
         self._path = path
 
-    def keys(self) -> set[str]:
-        return {key for (key,) in self._base.execute("SELECT key FROM results")}
+    def rows(self, prefix: str) -> dict[str, int]:
+        """The row of each key that starts with `prefix`."""
+        query = "SELECT key, rowid FROM results WHERE key GLOB ?"
+        return dict(self._base.execute(query, (f"{prefix}*",)))
 
-    def add(self, results: dict[str, bytes]) -> None:
+    def add(self, results: Iterable[tuple[str, bytes]]) -> None:
         with self._base:
-            self._base.executemany("REPLACE INTO results VALUES (?, ?)", results.items())
+            self._base.executemany("REPLACE INTO results VALUES (?, ?)", results)
 
-    def get(self, key: str) -> bytes:
-        return self._base.execute("SELECT packed FROM results WHERE key = ?", (key,)).fetchone()[0]
+    def get(self, row: int) -> bytes:
+        return self._base.execute("SELECT packed FROM results WHERE rowid = ?", (row,)).fetchone()[
+            0
+        ]
 
     def close(self) -> None:
         empty = self._base.execute("SELECT 1 FROM results LIMIT 1").fetchone() is None

@@ -13,6 +13,7 @@ from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
 
 from medclf.core.errors import InputError
 from medclf.core.window import AIR, Unit
+from medclf.io.contents import opened
 from medclf.io.dicom_codecs import decoder_for
 from medclf.io.pixels import check_size
 from medclf.io.units import narrowed
@@ -29,9 +30,10 @@ _TISSUE = (-900, 1024)  # HU
 
 def open_dicom(path: Path, *, pixels: bool = True) -> Dataset:
     """Parse a file, with or without the standard's preamble. Call it inside `reading`."""
-    with path.open("rb") as file:
-        if uid.DeflatedExplicitVRLittleEndian.encode() in (head := file.peek(1024)[:1024]):
+    with opened(path) as file:
+        if uid.DeflatedExplicitVRLittleEndian.encode() in (head := file.read(1024)):
             _check_inflated(path, head)
+        file.seek(0)
         dataset = pydicom.dcmread(file, stop_before_pixels=not pixels, force=True)
     if "TransferSyntaxUID" not in dataset.file_meta:
         implicit, little = dataset.original_encoding

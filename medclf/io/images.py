@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from medclf.core.errors import InputError
 from medclf.core.media import IMAGES
 from medclf.core.window import Grey, Unit, Window, to_8bit
+from medclf.io.contents import content, opened
 from medclf.io.pixels import check_size, colour_numbers, luma, reading
 from medclf.io.units import PATCH_SIDE, UNTOLD, Told, narrowed, with_unit
 from medclf.io.volumes import FORMATS, open_volume, volume_format
@@ -60,8 +61,8 @@ def image_format(path: Path) -> str | None:
     """PNG, JPEG, BMP, TIFF, DICOM, a format of volumes, or None for any other file."""
     if kind := volume_format(path):
         return kind
-    with reading(path, "image"), path.open("rb", buffering=0) as file:
-        head = file.read(_HEAD)
+    with reading(path, "image"):
+        head = content(path, _HEAD)
     if head[128:] == b"DICM" or _BARE_DICOM.match(head):
         return "DICOM"
     return next((name for start, name in _SIGNATURES.items() if head.startswith(start)), None)
@@ -85,8 +86,8 @@ def is_structure_set(path: Path) -> bool:
 def _sop_class(path: Path) -> bytes | None:
     if path.name.lower().endswith(NEVER_DICOM) or not path.is_file():
         return None
-    with reading(path, "image"), path.open("rb", buffering=0) as file:
-        found = _SOP_CLASS.search(file.read(1024))
+    with reading(path, "image"):
+        found = _SOP_CLASS.search(content(path, 1024))
     return found[1] if found else None
 
 
@@ -247,7 +248,7 @@ def _open_with_pillow(path: Path) -> Image:
     from PIL import Image, UnidentifiedImageError
 
     try:
-        image = Image.open(io.BytesIO(path.read_bytes()), formats=("JPEG", "PNG", "BMP", "TIFF"))
+        image = Image.open(io.BytesIO(content(path)), formats=("JPEG", "PNG", "BMP", "TIFF"))
     except UnidentifiedImageError:
         raise ValueError("its header is damaged") from None
     check_size(path, image.height, image.width)
@@ -273,7 +274,7 @@ def _decode_with_pillow(path: Path, *, indices: bool = False) -> Decoded:
 def _decode_png(path: Path, *, indices: bool = False) -> Decoded:
     import imagecodecs
 
-    data = path.read_bytes()
+    data = content(path)
     check_size(path, int.from_bytes(data[20:24]), int.from_bytes(data[16:20]))
     if indices and data[25] == 3:  # colour type 3: a palette
         return _decode_with_pillow(path, indices=True)
@@ -286,14 +287,14 @@ def _decode_png(path: Path, *, indices: bool = False) -> Decoded:
 def _is_8bit_tiff(path: Path) -> bool:
     import tifffile
 
-    with tifffile.TiffFile(path) as tiff:
+    with opened(path) as file, tifffile.TiffFile(file, name=path.name) as tiff:
         return bool(tiff.pages.first.bitspersample <= 8)
 
 
 def _decode_tiff(path: Path, *, indices: bool = False) -> Decoded:
     import tifffile
 
-    with tifffile.TiffFile(path) as tiff:
+    with opened(path) as file, tifffile.TiffFile(file, name=path.name) as tiff:
         page = tiff.pages.first
         check_size(path, page.imagelength, page.imagewidth * max(page.samplesperpixel // 4, 1))
         check_size(path, page.tilelength or 1, page.tilewidth or 1)

@@ -32,9 +32,14 @@ def file_hash(path: Path | str) -> str:
     return digest.hexdigest()[:32]
 
 
+def bytes_hash(content: bytes) -> str:
+    """The `file_hash` of a file with this content."""
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
 def text_hash(texts: Iterable[str]) -> str:
     """One hash, in the form of `file_hash`, of a sequence of texts."""
-    return hashlib.sha256("\0".join(texts).encode(errors="replace")).hexdigest()[:32]
+    return bytes_hash("\0".join(texts).encode(errors="replace"))
 
 
 _version_of = cache(metadata.version)  # each call parses the whole of a package's metadata

@@ -67,6 +67,25 @@ def _dot(left: np.ndarray, right: np.ndarray) -> float:
     return total
 
 
+@kernel(error_model="numpy")
+def _start(levels: np.ndarray, top: np.ndarray) -> np.ndarray:
+    """A vector to start from: a ramp over the levels, plus an irregular part of about its size.
+
+    In most images the ramp is near the answer. The rest keeps any symmetry of the image from
+    hiding an eigenvector.
+    """
+    start, mean = np.zeros(len(top)), 0.0
+    for k in range(len(top)):
+        mean += top[k] * top[k] * levels[k]
+    for k in range(len(top)):
+        start[k] = top[k] * (levels[k] - mean)
+    scale = math.sqrt(len(top) / _dot(start, start))
+    for k in range(len(top)):
+        irregular = ((k + 1) ** 3 * 0.6180339887498949 + (k + 1) * 0.4142135623730951) % 1.0
+        start[k] = scale * start[k] + irregular
+    return start
+
+
 @kernel(error_model="numpy", fastmath={"contract"})
 def maximal_correlation(
     lows: np.ndarray, highs: np.ndarray, pairs: np.ndarray, marginal: np.ndarray
@@ -76,32 +95,39 @@ def maximal_correlation(
     `pairs[k]` unordered pairs join levels `lows[k]` and `highs[k]`. `marginal[level]` counts the
     ends of pairs on each level.
     """
-    size = len(marginal)
-    top, scale = np.zeros(size), np.zeros(size)
-    vector, last, product = np.zeros(size), np.zeros(size), np.zeros(size)
-    weights = np.zeros(len(pairs))
-    diagonal, off_diagonal = np.zeros(MAX_STEPS + 1), np.zeros(MAX_STEPS + 1)
-
-    ends = present = 0
-    for level in range(size):
+    # M gets a row for each level that occurs.
+    rows, levels = np.zeros(len(marginal), np.uint16), np.zeros(len(marginal), np.uint16)
+    size = ends = 0
+    for level in range(len(marginal)):
+        rows[level], levels[size] = size, level
+        size += marginal[level] > 0
         ends += marginal[level]
-    for level in range(size):
-        if marginal[level] > 0:
-            present += 1
-            scale[level] = 1.0 / math.sqrt(marginal[level])
-            top[level] = math.sqrt(marginal[level] / ends)
-            # A fixed, irregular start, so that no symmetry of the image hides an eigenvector.
-            product[level] = (present**3 * 0.6180339887498949 + present * 0.4142135623730951) % 1.0
-    if present == 1:
+    if size == 1:
         return 1.0
-    for k in range(len(pairs)):
-        weights[k] = pairs[k] * scale[lows[k]] * scale[highs[k]]
+    top, scale = np.zeros(size), np.zeros(size)
+    for row in range(size):
+        scale[row] = 1.0 / math.sqrt(marginal[levels[row]])
+        top[row] = math.sqrt(marginal[levels[row]] / ends)
 
+    # Its upper triangle, row by row. Each of `stops` moves from its row's start to its end.
+    stops = np.zeros(size + 1, np.uint32)
+    columns, weights = np.zeros(len(pairs), np.uint16), np.zeros(len(pairs))
+    for k in range(len(pairs)):
+        stops[rows[lows[k]] + 1] += 1
+    for row in range(size):
+        stops[row + 1] += stops[row]
+    for k in range(len(pairs)):
+        i, j = rows[lows[k]], rows[highs[k]]
+        columns[stops[i]], weights[stops[i]] = j, pairs[k] * scale[i] * scale[j]
+        stops[i] += 1
+
+    vector, last, product = np.zeros(size), np.zeros(size), _start(levels, top)
+    diagonal, off_diagonal = np.zeros(MAX_STEPS + 1), np.zeros(MAX_STEPS + 1)
     result = 0.0
     for step in range(MAX_STEPS + 1):
         overlap = _dot(product, top)
-        for level in range(size):
-            product[level] -= overlap * top[level]
+        for row in range(size):
+            product[row] -= overlap * top[row]
         length = math.sqrt(_dot(product, product))
         if step > 0:
             off_diagonal[step] = length
@@ -117,17 +143,22 @@ def maximal_correlation(
                 if max(high, result) > 1.0 - RESIDUAL:
                     return 1.0
         inverse = 1.0 / length
-        for level in range(size):
-            last[level] = vector[level]
-        for level in range(size):
-            vector[level] = product[level] * inverse
-            product[level] = -length * last[level]
-        for k in range(len(weights)):
-            i, j, weight = lows[k], highs[k], weights[k]
-            product[i] += weight * vector[j]
-            product[j] += weight * vector[i]
+        for row in range(size):
+            last[row] = vector[row]
+        for row in range(size):
+            vector[row] = product[row] * inverse
+            product[row] = -length * last[row]
+        cell = np.uint64(0)  # unsigned, so that numba need not test for a negative index
+        for row in range(size):
+            own, total, stop = vector[row], 0.0, stops[row]
+            while cell < stop:
+                column, weight = columns[cell], weights[cell]
+                total += weight * vector[column]
+                product[column] += weight * own
+                cell += np.uint64(1)
+            product[row] += total
         alpha = _dot(product, vector)
         diagonal[step] = alpha
-        for level in range(size):
-            product[level] -= alpha * vector[level]
+        for row in range(size):
+            product[row] -= alpha * vector[row]
     return min(max(result, 0.0), 1.0)

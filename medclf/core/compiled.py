@@ -1,12 +1,15 @@
 """The one way that loops are compiled: by numba, cached on disk, free of the GIL."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
 from typing import Any, overload
 
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.dispatcher import Dispatcher
 from numba.core.runtime.nrt import rtsys
 
 from medclf.core.events import note
@@ -37,6 +40,18 @@ class _Cache(FunctionCache):
         rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(sig, target_context)
+
+    def _index_key(self, sig: Any, codegen: Any) -> tuple[Any, ...]:
+        """numba sees only the kernel's own file change, though the code holds all that it calls."""
+        return *super()._index_key(sig, codegen), *_imported_sources(self._py_func)
+
+
+def _imported_sources(function: Any) -> Iterator[bytes]:
+    """A hash of the source of each kernel that a function's module imports, directly or not."""
+    for value in list(function.__globals__.values()):
+        if isinstance(value, Dispatcher) and value.py_func.__module__ != function.__module__:
+            yield sha256(Path(value.py_func.__code__.co_filename).read_bytes()).digest()
+            yield from _imported_sources(value.py_func)
 
 
 @overload

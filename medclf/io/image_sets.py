@@ -19,7 +19,7 @@ from medclf.io.mask_names import MaskFolder, masks_among
 from medclf.io.masks import WHOLE
 from medclf.io.scan_labels import mask_files, pair_masks
 from medclf.io.scan_sets import ScanSet, image_files, lists_masks, read_scan_set
-from medclf.io.scan_tasks import failed_task, failed_tasks, scan_task
+from medclf.io.scan_tasks import failed_task, failed_tasks, file_tasks, scan_task
 from medclf.io.scans import Source as ScanSource
 from medclf.io.volumes import volume_grid
 
@@ -55,8 +55,7 @@ def open_images(source: Source, options: Options, *, volumes: bool = False) -> I
 
     collection = read_collection(source, IMAGES, options)
     if mask is None:
-        tasks = [scan_task(ScanSource("", (path,)), options) for path in collection.paths]
-        return Images(**vars(collection), tasks=tasks, masked=False)
+        return Images(**vars(collection), tasks=file_tasks(collection.paths, options), masked=False)
     tasks = _paired(collection.rows, mask, masks, options)
     return Images(**vars(collection), tasks=tasks, masked=True)
 

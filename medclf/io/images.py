@@ -68,6 +68,11 @@ def image_format(path: Path) -> str | None:
     return next((name for start, name in _SIGNATURES.items() if head.startswith(start)), None)
 
 
+def is_grey_png(path: Path) -> bool:
+    """Whether the file is a PNG whose header allows no colour."""
+    return image_format(path) == "PNG" and content(path, 26)[25:] in (b"\0", b"\4")
+
+
 def is_dicom(path: Path) -> bool:
     """Whether the file is DICOM, by its content. A DICOMDIR only lists files and is not."""
     return path.name.upper() != "DICOMDIR" and image_format(path) == "DICOM"

@@ -11,7 +11,7 @@ from medclf.core.errors import InputError
 from medclf.core.fingerprints import appearance, fingerprints
 from medclf.core.window import DEFAULT_WINDOW
 from medclf.io.batch import Result, Task
-from medclf.io.images import read_photo
+from medclf.io.images import is_grey_png, read_photo
 from medclf.io.volumes import volume_format
 
 SAMPLED = 16
@@ -31,7 +31,7 @@ def picture_kind(paths: Sequence[Path | str]) -> str:
 
 
 def _kind_of_colour(path: Path) -> str | None:
-    if volume_format(path):
+    if volume_format(path) or is_grey_png(path):
         return None
     if np.ptp(read_photo(path, 32, DEFAULT_WINDOW), axis=2).max() <= GREY_TOLERANCE:
         return None

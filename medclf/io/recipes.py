@@ -5,8 +5,6 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Mapping
-from functools import cache
-from importlib import metadata
 from pathlib import Path
 
 from medclf.core.errors import InputError
@@ -42,9 +40,6 @@ def text_hash(texts: Iterable[str]) -> str:
     return bytes_hash("\0".join(texts).encode(errors="replace"))
 
 
-_version_of = cache(metadata.version)  # each call parses the whole of a package's metadata
-
-
 def new_record(
     command: str, settings: Json, options: Options, source: Input, files: Mapping[str, Path] = {}
 ) -> Record:
@@ -52,7 +47,8 @@ def new_record(
     inputs = {"input": source._replace(path=source.path and source.path.absolute())}
     for role, path in (options.files() | dict(files)).items():
         inputs[role] = Input(path.absolute(), file_hash(path) if path.is_file() else None)
-    used = {name: _version_of(name) for key, name in LIBRARIES.items() if key in sys.modules}
+    loaded = {name: sys.modules[key] for key, name in LIBRARIES.items() if key in sys.modules}
+    used = {name: str(module.__version__) for name, module in loaded.items()}
     return Record(
         command=command,
         settings=as_json(settings),

@@ -35,6 +35,17 @@ def scan_task(source: Source, options: Options, masks: Masks | None = None, **ex
     return Task(tuple(files), extra)
 
 
+def file_tasks(paths: Sequence[Path], options: Options) -> list[Task]:
+    """The `scan_task` of each file. Those that are no mere header share one `extra`."""
+    usual = scan_task(Source("", (Path(),)), options).extra
+    return [
+        Task(files, usual)
+        if (files := with_data(path)) == (path,)
+        else scan_task(Source("", (path,)), options)
+        for path in paths
+    ]
+
+
 def failed_task(path: Path, message: str) -> Task:
     """A task that stands for a bad file, to be listed with the other failures."""
     return Task((path,), {"failure": message})

@@ -2,7 +2,7 @@
 
 import math
 import re
-from itertools import pairwise, permutations
+from itertools import islice, pairwise, permutations
 
 import numpy as np
 import polars as pl
@@ -130,6 +130,19 @@ def test_a_line_is_chosen_by_the_score_statistic_of_the_textbook():
                 statistics[scale, grade] = max(design[-1] @ (target - p), 0) ** 2 * variance
         assert after.lines[-1] == max(statistics, key=statistics.get)
     assert search.exchanged(stages[3]).fit.deviance <= stages[3].fit.deviance
+
+
+@pytest.mark.parametrize("count", [2000, 30_000])
+def test_a_shortlist_holds_the_lines_that_a_search_of_all_scales_finds(monkeypatch, count):
+    rng = np.random.default_rng(0)
+    grades = rng.integers(40, size=(150, count)).astype(np.uint8)
+    target = 1.0 * (rng.random(count) < expit((grades[::30] > 25).sum(axis=0) - 5.0))
+    search = Search(grades, target, np.ones((150, GRADES), bool), np.arange(150), 1.0)
+    *_, shortlisted = islice(search.forward(), 6)
+    monkeypatch.setattr("medclf.learn.scorecard.search._SHORTLIST", 150)
+    *_, complete = islice(search.forward(), 6)
+    assert shortlisted.lines == complete.lines
+    assert {scale for scale, _ in complete.lines} == set(range(0, 150, 30))
 
 
 def test_effects_are_shapley_values_where_columns_interact_in_pairs():

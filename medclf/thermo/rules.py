@@ -94,7 +94,10 @@ def measured_alike(values: np.ndarray, ill: np.ndarray) -> np.ndarray:
     A rule on one of the others would be met, or not, mostly by who was measured.
     """
     known = ((function != MISSING).any(axis=0) for function in values)
-    return np.array([row[ill].mean() - row[~ill].mean() <= MAX_GAP for row in known])
+    counts = np.array(
+        [(np.count_nonzero(row & ill), np.count_nonzero(row & ~ill)) for row in known]
+    )
+    return counts[:, 0] / ill.sum() - counts[:, 1] / (~ill).sum() <= MAX_GAP
 
 
 def without_gaps(values: np.ndarray, *, seed: int) -> np.ndarray:

@@ -91,10 +91,10 @@ def _graded(functions: Sequence[Function], values: np.ndarray) -> _Scales:
         for index, function in enumerate(functions)
         for sign in ((1,) if one_sided(function, values.shape[1]) else (1, -1))
     ]
-    grades = np.empty((len(pairs), values.shape[2]), np.uint8)
+    grades, middle = np.empty((len(pairs), values.shape[2]), np.uint8), values.shape[2] // 2
     for (index, sign), out in zip(pairs, grades, strict=True):
         steps = _reach(values[index], sign) // _STEP
-        median = np.partition(steps, len(steps) // 2)[len(steps) // 2]
+        median = int(np.partition(steps.astype(np.int32), middle)[middle])  # 16 bits are slower
         out[:] = np.minimum(np.maximum(steps - (median - 128), 0), 255)
     function, signs = np.array(pairs).T
     return _Scales(function, signs, grades)

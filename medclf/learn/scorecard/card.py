@@ -1,5 +1,6 @@
 """Fitting a scorecard to graded samples, be they rows of a table or functions of an exam."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -81,7 +82,7 @@ class CardMaker:
         # All samples support more lines than a fold's share of them does.
         count = min(self.most, count * len(ill) // len(splits[0][0]))
         (search,) = self._searches(grades, ill, everyone, [smoothers[way]])
-        *_, grown = islice(search.forward(), count + 1)
+        (grown,) = deque(islice(search.forward(), count + 1), maxlen=1)
         final = search.exchanged(grown)
         points, base, unit = _whole_points(final, meeting(final.lines, grades))
         kept = np.argsort(-points, kind="stable")[: np.count_nonzero(points)]

@@ -18,6 +18,9 @@ MOST_ALIKE = 0.8  # no two lines reach this correlation, or this share of their 
 _SHORTLIST = 48
 _LEAST_GAIN = 0.5  # chi-squared; below it a line would round to no points
 _ROUNDS_OF_EXCHANGES = 2
+_SAMPLED_FROM = 20_000  # samples; the shortlist is then drawn up on some of them
+_SURE_RESIDUAL = 0.2  # a sample with a larger one is always among those
+_BLOCK = 512  # samples whose moments stay in the cache
 
 Line = tuple[int, int]  # scale, grade
 
@@ -61,18 +64,23 @@ class Search:
 
         An early line was chosen to stand alone, and is seldom the best beside the later ones.
         """
+        settled: set[Line] = set()  # the lines that have held their place in this very card
         for _ in range(_ROUNDS_OF_EXCHANGES):
-            before = stage
-            for line in before.lines:
-                index = stage.lines.index(line)
-                others = [other for other in stage.lines if other != line]
-                without = self._fitted(others, np.delete(stage.fit.coef[0], index + 1))
-                rival = self._extended(without, unless=line)
+            for line in stage.lines:
+                if line in settled:
+                    continue
+                rival = self._extended(self._without(stage, line), unless=line)
+                settled.add(line)
                 if rival and rival.fit.deviance < stage.fit.deviance:
-                    stage = rival
-            if stage is before:
-                break
+                    stage, settled = rival, set()
         return stage
+
+    def _without(self, stage: Stage, line: Line) -> Stage:
+        """The fit starts where the other lines make up for this one, to first order."""
+        coef, term = stage.fit.coef[0], stage.lines.index(line) + 1
+        covariances = np.linalg.inv(stage.fit.information[0, :, 0])[term]
+        start = np.delete(coef - coef[term] * covariances / covariances[term], term)
+        return self._fitted([other for other in stage.lines if other != line], start)
 
     def _fitted(self, lines: list[Line], start: np.ndarray) -> Stage:
         design = np.vstack([np.ones(len(self.target)), meeting(lines, self.grades)])
@@ -91,23 +99,22 @@ class Search:
         exactly, less what the kept lines can stand in for.
         """
         fit, grades, allowed = stage.fit, self.grades, self.allowed
-        residuals, weights = self.target - fit.p[1], fit.p[0] * fit.p[1]
+        residuals = self.target - fit.p[1]
         scales = np.flatnonzero(allowed.any(axis=1))
         if self.exclusive is not None:
             taken = self.exclusive[[scale for scale, _ in stage.lines]]
             scales = scales[~np.isin(self.exclusive[scales], taken)]
         if len(scales) > _SHORTLIST:
-            rough = _rough_gains(grades, scales, allowed, residuals + 1j * weights, self.penalty)
+            telling = _telling(residuals, fit.p[0] * fit.p[1])
+            rough = _rough_gains(grades, scales, allowed, *telling, self.penalty)
             scales = scales[np.argsort(-rough.round(9), kind="stable")]
-        whitening = np.linalg.inv(np.linalg.cholesky(fit.information[0, :, 0]))
-        moments = np.empty((len(weights), 2 + len(whitening)))
-        moments[:, 0], moments[:, 1] = residuals, weights
-        moments[:, 2:] = (fit.design * weights).T @ whitening.T
         shortlist = np.sort(scales[:_SHORTLIST])  # of equal lines, the earlier scale wins
-        gains = _exact_gains(grades, shortlist, allowed, moments, self.penalty).round(9)
+        listed = grades[shortlist]
+        offered = allowed[shortlist, : int(listed.max(initial=0)) + 1]
+        gains = _exact_gains(listed, offered, fit, residuals, self.penalty).round(9)
         while gains.size and gains.max() >= _LEAST_GAIN:
-            index, grade = divmod(int(gains.argmax()), GRADES)
-            if not _is_alike(grades[shortlist[index]] >= grade, fit.design[1:]):
+            index, grade = divmod(int(gains.argmax()), gains.shape[1])
+            if not _is_alike(listed[index] >= grade, fit.design[1:]):
                 return int(shortlist[index]), grade
             gains[index, grade] = 0
         return None
@@ -120,52 +127,115 @@ def _is_alike(new: np.ndarray, kept: np.ndarray) -> bool:
     return bool((correlated | (both >= MOST_ALIKE * (a + b - both))).any())
 
 
+def _telling(
+    residuals: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The samples that a rough score rests on, with their residuals and weights.
+
+    Of many, each is drawn with a chance in proportion to its residual, and counts for those left
+    out. As in a study with five controls a case, that adds about a fifth to a score's variance.
+    """
+    chances = np.ones(len(residuals))
+    if len(residuals) >= _SAMPLED_FROM:
+        chances = np.minimum(np.maximum(np.abs(residuals), weights) / _SURE_RESIDUAL, 1)
+    drawn = np.flatnonzero(np.diff(np.ceil(chances.cumsum()), prepend=0))
+    return (
+        drawn.astype(np.uint32),
+        residuals[drawn] / chances[drawn],
+        weights[drawn] / chances[drawn],
+    )
+
+
 @kernel(error_model="numpy")
 def _rough_gains(
-    grades: np.ndarray, scales: np.ndarray, allowed: np.ndarray, moments: np.ndarray, penalty: float
+    grades: np.ndarray,
+    scales: np.ndarray,
+    allowed: np.ndarray,
+    samples: np.ndarray,
+    residuals: np.ndarray,
+    weights: np.ndarray,
+    penalty: float,
 ) -> np.ndarray:
-    """Each scale's best score statistic. A residual and its weight are packed in one complex
-    number, so that one addition sums both."""
-    gains, sums, total = np.zeros(len(scales)), np.zeros(GRADES, np.complex128), 0j
-    for i in range(len(moments)):
-        total += moments[i]
-    for index, scale in enumerate(scales):
-        row = grades[scale]
-        for i in range(len(moments)):
-            sums[row[i]] += moments[i]
-        above = 0j
-        for grade in range(GRADES - 1, -1, -1):
-            above += sums[grade]
-            sums[grade] = 0
-            if allowed[scale, grade] and above.real > 0:
-                gain = above.real**2 / (above.imag * (1 - above.imag / total.imag) + penalty)
-                gains[index] = max(gains[index], gain)
+    """Each scale's best score statistic. A residual and its weight are rounded into the two halves
+    of one integer, so that one addition sums both."""
+    size = total = 0.0
+    for i in range(len(samples)):
+        size, total = size + abs(residuals[i]), total + weights[i]
+    unit, packed = max(size, total) / 2**30, np.empty(len(samples), np.int64)
+    for i in range(len(samples)):
+        packed[i] = (round(residuals[i] / unit) << 32) + round(weights[i] / unit)
+    gains, sums, last = np.zeros(len(scales)), np.zeros((4, GRADES), np.int64), len(scales) - 1
+    for first in range(0, len(scales), 4):  # four at a time, to share the loading of a sample
+        a, b = grades[scales[first]], grades[scales[min(first + 1, last)]]
+        c, d = grades[scales[min(first + 2, last)]], grades[scales[min(first + 3, last)]]
+        for i in range(len(samples)):
+            sample, both = samples[i], packed[i]
+            sums[0, a[sample]] += both
+            sums[1, b[sample]] += both
+            sums[2, c[sample]] += both
+            sums[3, d[sample]] += both
+        for index in range(first, min(first + 4, len(scales))):
+            own, scale, above, best = sums[index - first], scales[index], 0, 0.0
+            for grade in range(GRADES - 1, -1, -1):
+                above += own[grade]
+                own[grade] = 0
+                if allowed[scale, grade] and above > 0:
+                    residual, weight = unit * (above >> 32), unit * (above & 0xFFFFFFFF)
+                    best = max(best, residual**2 / (weight * (1 - weight / total) + penalty))
+            gains[index] = best
     return gains
 
 
-@kernel(error_model="numpy")
 def _exact_gains(
-    grades: np.ndarray, scales: np.ndarray, allowed: np.ndarray, moments: np.ndarray, penalty: float
+    grades: np.ndarray, allowed: np.ndarray, fit: Point, residuals: np.ndarray, penalty: float
 ) -> np.ndarray:
-    """The (scales, GRADES) score statistics. A sample's `moments` are its residual, its weight,
-    and its weighted terms after whitening by the information matrix."""
-    width = moments.shape[1]
-    gains, sums = np.zeros((len(scales), GRADES)), np.zeros((GRADES, width))
-    for index, scale in enumerate(scales):
-        row, above = grades[scale], np.zeros(width)
-        for i in range(len(row)):
-            into, added = sums[row[i]], moments[i]
-            for term in range(width):
-                into[term] += added[term]
-        for grade in range(GRADES - 1, -1, -1):
-            if sums[grade, 1] == 0:  # no sample has this grade
-                continue
-            for term in range(width):
-                above[term] += sums[grade, term]
-                sums[grade, term] = 0
-            if grade and allowed[scale, grade] and above[0] > 0:
-                variance = above[1] + penalty
-                for term in range(2, width):
-                    variance -= above[term] ** 2
-                gains[index, grade] = above[0] ** 2 / variance
-    return gains
+    """The score statistics of these scales' `allowed` lines, in the shape of that array."""
+    lowest, weights = np.maximum(allowed.argmax(axis=1), 1), fit.p[0] * fit.p[1]
+    places, sums = _line_sums(grades, lowest, allowed.shape[1], residuals, weights, fit.design)
+    scores, covariances = sums[:, 0], sums[:, 1:]
+    whitened = covariances @ np.linalg.inv(np.linalg.cholesky(fit.information[0, :, 0])).T
+    variances = covariances[:, 0] + penalty - np.vecdot(whitened, whitened)
+    gains = np.zeros(allowed.shape)
+    gains.flat[places] = np.maximum(scores, 0) ** 2 / variances
+    return gains * allowed
+
+
+@kernel
+def _line_sums(
+    grades: np.ndarray,
+    lowest: np.ndarray,
+    top: int,
+    residuals: np.ndarray,
+    weights: np.ndarray,
+    design: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The lines from each scale's `lowest` grade up, as `scale * top + grade`; and over the
+    samples that meet each, the sums of the residual and of every weighted term. All grades are
+    under `top`."""
+    width = 1 + len(design)
+    sums, moments = np.zeros((len(grades) * top, width)), np.empty((_BLOCK, width))
+    reaching = np.empty(_BLOCK, np.uint32)
+    for start in range(0, len(weights), _BLOCK):
+        stop = min(start + _BLOCK, len(weights))
+        for i in range(start, stop):
+            moments[i - start, 0] = residuals[i]
+            for term in range(1, width):
+                moments[i - start, term] = design[term - 1, i] * weights[i]
+        for scale in range(len(grades)):
+            row, count = grades[scale, start:stop], 0
+            for i in range(len(row)):
+                reaching[count] = i
+                count += row[i] >= lowest[scale]
+            for k in range(count):
+                into, added = sums[scale * top + row[reaching[k]]], moments[reaching[k]]
+                for term in range(width):
+                    into[term] += added[term]
+    places, count = np.empty(len(sums), np.int64), 0
+    for place in range(len(sums) - 1, -1, -1):
+        if sums[place, 1] > 0:  # some sample has this grade
+            if count and places[count - 1] // top == place // top:
+                for term in range(width):
+                    sums[place, term] += sums[places[count - 1], term]
+            places[count] = place
+            count += 1
+    return places[:count], sums[places[:count]]

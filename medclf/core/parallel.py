@@ -25,6 +25,9 @@ from medclf.core.version import __version__
 PROCESS_START_SECONDS = 1.5
 WATCH_SECONDS = 0.5
 CLUSTER_TIMEOUT_SECONDS = 10
+# The scheduler's cost is for each message, so items go in batches: up to so many, while that leaves
+# each worker enough batches for all to finish together. joblib's own sizing stops short of that.
+CLUSTER_BATCH, CLUSTER_ROUNDS = 16, 16
 
 _nested: ContextVar[bool] = ContextVar("nested", default=False)
 
@@ -181,7 +184,12 @@ def _on_cluster[Item, Value](
     with client, parallel_config(backend="dask", client=client):
         _check_workers(client, files)
         try:
-            yield from _run((partial(_call_elsewhere, function, item) for item in items), n_jobs=-1)
+            threads = sum(client.nthreads().values())
+            batch = min(max(len(items) // (CLUSTER_ROUNDS * threads), 1), CLUSTER_BATCH)
+            calls = (partial(_call_elsewhere, function, item) for item in items)
+            yield from _run(
+                calls, n_jobs=-1, batch_size=batch, pre_dispatch=f"{3 * batch} * n_jobs"
+            )
         except killed as error:
             raise MedclfError(
                 "Several Dask workers died on the same task, most likely for lack of memory. "

@@ -40,13 +40,17 @@ def start_up():
 
 
 def cores(folder, command, source, what):
-    def timed(name, *way):
-        output = f"{command}-{name}" + ".csv" * (command == "features")
-        return time_and_peak(command, source, "-o", output, *way, folder=folder)
+    def arguments(name, *way):
+        return command, source, "-o", f"{command}-{name}" + ".csv" * (command == "features"), *way
 
-    (one, _), (two, peak) = timed("one", "--jobs", "1"), timed("two", "--jobs", "2")
+    def timed(name, *way):
+        return command_time([MEDCLF, *arguments(name, *way), "--quiet"], 1, cwd=folder)
+
+    # Watching the memory takes a tenth of a core, so it has a run of its own.
+    _, peak = time_and_peak(*arguments("watched", "--jobs", "2"), folder=folder)
+    one, two = timed("one", "--jobs", "1"), timed("two", "--jobs", "2")
     with cluster() as address:
-        spread, _ = timed("cluster", "--cluster", address)
+        spread = timed("cluster", "--cluster", address)
     task = f"`{command}`, {what}"
     yield Row(f"{task}, 2 cores", two, one, "`--jobs 1`", 1.85)
     yield Row(f"{task}, 2 fresh Dask workers", spread, two, "`--jobs 2`", 1 / 1.15)

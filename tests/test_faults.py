@@ -144,6 +144,7 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
 def test_work_that_holds_the_gil_moves_to_processes(monkeypatch):
     monkeypatch.setattr(parallel, "PROCESS_START_SECONDS", 0)
     monkeypatch.setattr(parallel, "WATCH_SECONDS", 0)
+    monkeypatch.setattr(parallel, "_spare_seconds", time.perf_counter)
 
     def where(number):
         time.sleep(0.04)
@@ -158,6 +159,32 @@ def test_work_that_holds_the_gil_moves_to_processes(monkeypatch):
 
     with pytest.raises(medclf.MedclfError, match="worker process died"):
         list(parallel.parallel_map(dies, range(30), jobs=2))
+
+    monkeypatch.setattr(parallel, "_spare_seconds", lambda: 1.0)  # other programs fill the machine
+    assert {pid for _, pid in parallel.parallel_map(where, range(30), jobs=2)} == {os.getpid()}
+
+
+def test_the_first_item_at_fault_gives_the_error_and_stopping_early_is_quiet():
+    def fails(number):
+        time.sleep(0.2 if number == 0 else 0)
+        raise medclf.InputError(f"item {number}")
+
+    with pytest.raises(medclf.InputError, match="item 0"):
+        list(parallel.parallel_map(fails, range(30), jobs=2))
+    results = parallel.parallel_map(abs, range(1000), jobs=2)
+    assert next(results) == 0
+    results.close()
+
+
+def test_a_picture_is_opened_once(tmp_path, inputs):
+    program = (
+        "import collections, statistics, sys, medclf; opened = collections.Counter();"
+        "sys.addaudithook(lambda event, a: event == 'open' and opened.update([str(a[0])]));"
+        f"medclf.features({str(inputs['features'])!r}, jobs=1);"
+        "print(statistics.mode(n for name, n in opened.items() if name.endswith('.png')))"
+    )
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
+    assert done.stdout.strip() == b"1", done.stderr
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Running independent work through joblib: on threads, processes or a Dask cluster."""
 
+import math
 import os
 import sys
 import time
@@ -122,23 +123,45 @@ class _ThreadsIdle(Exception):
     """Processes would finish the remaining items sooner."""
 
 
+class _Watch:
+    """Tells, as each item starts, whether the threads lose more time than processes would."""
+
+    def __init__(self, count: int, workers: int) -> None:
+        self._count, self._workers, self._is_slow = count, workers, False
+        self._first = 2 * workers - 1  # the first round pays for imports and shows no pace
+        self._began = math.inf, 0.0, 0.0
+
+    def is_slow(self, index: int) -> bool:
+        wall, used, spare = self._began
+        elapsed = time.perf_counter() - wall
+        if index == self._first:
+            self._began = time.perf_counter(), time.process_time(), _spare_seconds()
+        elif index > self._first and elapsed > WATCH_SECONDS:
+            # So much processor time the threads may have lost until now.
+            allowed = PROCESS_START_SECONDS * self._workers
+            allowed *= (index - self._first) / (self._count - index)
+            lost = elapsed * self._workers - (time.process_time() - used)
+            # Where other programs took that time, processes would not get it either.
+            self._is_slow |= lost > allowed and _spare_seconds() - spare > allowed
+        return self._is_slow
+
+
+def _spare_seconds() -> float:
+    """A clock of the processor time that no program wants; all of it, where that is unknown."""
+    with suppress(OSError):  # the fields are `idle` and `iowait`, which some sandboxes leave at 0
+        if ticks := sum(map(int, Path("/proc/stat").read_bytes().split(maxsplit=6)[4:6])):
+            return ticks / os.sysconf("SC_CLK_TCK")
+    return time.perf_counter() * (os.cpu_count() or 1)
+
+
 def _on_this_machine[Item, Value](
     function: Callable[[Item], Value], items: Sequence[Item], workers: int
 ) -> Iterator[Value]:
     """Start on threads, and move to processes if the threads mostly wait for the GIL."""
-    context, done, is_moving = copy_context(), 0, False
-    began: tuple[float, float] | None = None  # wall and CPU time
-    unwatched = 2 * workers - 1  # the first round pays for imports and says nothing of the pace
+    context, watch, done = copy_context(), _Watch(len(items), workers), 0
 
     def on_thread(index: int, item: Item) -> Value:
-        nonlocal began, is_moving
-        wall, cpu = time.perf_counter(), time.process_time()
-        if index == unwatched:
-            began = wall, cpu
-        elif began and index > unwatched and wall - began[0] > WATCH_SECONDS:
-            idle = wall - began[0] - (cpu - began[1]) / workers
-            is_moving |= idle * (len(items) - index) / (index - unwatched) > PROCESS_START_SECONDS
-        if is_moving:
+        if watch.is_slow(index):
             raise _ThreadsIdle
         return context.copy().run(_call, function, item)
 

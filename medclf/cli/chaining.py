@@ -3,15 +3,26 @@
 import os
 import stat
 import sys
-from collections.abc import Iterable
-from importlib import import_module
+from collections.abc import Iterable, Iterator
 from select import select
 
+from medclf.core.catalog import MODELS
 from medclf.core.errors import InputError, UsageError
+from medclf.core.lazy import load
 
 DEFAULT_INPUT = "features.csv"
 LONGEST_LINE = 8192
-FOR_FITTING = ("medclf.learn.pipeline", "sklearn.svm")  # the slow imports that most fits need
+
+
+def for_fitting(models: str | None) -> Iterator[str]:
+    """The modules that fits of these models, as `--model` lists them, will or may well import."""
+    yield "medclf.learn.pipeline"
+    for name in (models or "").split(","):
+        if name in MODELS:
+            yield MODELS[name].target.partition(":")[0]
+        if name == "auto":
+            yield "medclf.learn.ensembles"
+    yield "sklearn.svm"  # with most of what other models take from scikit-learn
 
 
 def piped(meanwhile: Iterable[str] = ()) -> str | None:
@@ -29,7 +40,7 @@ def piped(meanwhile: Iterable[str] = ()) -> str | None:
         return None
     for module in meanwhile if os.name == "posix" else ():
         if not select([descriptor], [], [], 0)[0]:
-            import_module(module)
+            load(module)
     line = os.fsdecode(sys.stdin.buffer.readline(LONGEST_LINE)).rstrip("\r\n")
     if not line:
         raise InputError(

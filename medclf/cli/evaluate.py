@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from medclf.cli.chaining import FOR_FITTING, input_of, piped
+from medclf.cli.chaining import for_fitting, input_of, piped
 from medclf.cli.options import Input, output_flag
 from medclf.commands import job
 
@@ -35,7 +35,8 @@ def evaluate(
 
     if source and not test and is_model(Path(source)):
         test = piped()
-    done = job("evaluate")(input_of(source, meanwhile=FOR_FITTING), test, output=output, **options)
+    needed = for_fitting(options["model"])
+    done = job("evaluate")(input_of(source, meanwhile=needed), test, output=output, **options)
     for report in done.reports:
         show_report(report, done.path)
     return done

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from medclf.cli.chaining import FOR_FITTING, input_of
+from medclf.cli.chaining import for_fitting, input_of
 from medclf.cli.options import Input, output_flag
 from medclf.commands import job
 
@@ -17,4 +17,5 @@ def train(
     \b
       medclf train features.csv --model svm --reduce lda
     """
-    return job("train")(input_of(source, meanwhile=FOR_FITTING), output=output, **options)
+    needed = for_fitting(options["model"] or "auto")
+    return job("train")(input_of(source, meanwhile=needed), output=output, **options)

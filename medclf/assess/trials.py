@@ -173,6 +173,7 @@ def _run_task(
     train, test = data.take(task.fold.train), data.take(task.fold.test)
     fits: dict[int, Fit] = {}
     done: dict[object, Fit] = {}
+    ranges = None
     with events.warnings_heard() as warnings:
         fitted = _fit_reducers(list(task.plans.values()), train) if reducers is None else {}
         for index, plan in task.plans.items():
@@ -182,7 +183,10 @@ def _run_task(
                 fits[index] = done[work]
                 continue
             start = time.perf_counter()
-            pipeline = plan.fit(train, options=options, workdir=workdir, reducers=own)
+            pipeline = plan.fit(
+                train, options=options, workdir=workdir, reducers=own, ranges=ranges
+            )
+            ranges = pipeline.ranges_
             seconds += time.perf_counter() - start
             fit = apply(pipeline, plan, test, describe=task.number == 0)
             kept = fit.pipeline if task.number < _KEPT_FOLDS else None

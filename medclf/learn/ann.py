@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import softmax
 
 from medclf.core.parameters import POSITIVE, among, between, whole
 from medclf.learn import forms
@@ -124,5 +123,15 @@ class Ann(Classifier):
 
 def _forward(hidden: np.ndarray, output: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, ...]:
     """The hidden units' activity and the class probabilities, one column a row of the data."""
-    activations = 0.5 + 0.5 * np.tanh((hidden[:, :-1] @ table + hidden[:, -1:]) / 2)
-    return activations, softmax(output[:, :-1] @ activations + output[:, -1:], axis=0)
+    activations = hidden[:, :-1] @ table
+    activations += hidden[:, -1:]
+    activations /= 2
+    np.tanh(activations, out=activations)
+    activations += 1
+    activations /= 2
+    p = output[:, :-1] @ activations
+    p += output[:, -1:]
+    p -= p.max(axis=0)
+    np.exp(p, out=p)
+    p /= p.sum(axis=0)
+    return activations, p

@@ -59,13 +59,14 @@ class Pipeline(MetaClassifier):
         fitted_reducers: list[Any] | None = None,
         units: Mapping[str, Units] | None = None,
         sure: np.ndarray | None = None,
+        fitted_ranges: Ranges | None = None,
         **context: Unpack[Context],
     ) -> Self:
         """Fit on the rows given; `classes` may name some that they lack.
 
         `units` are their recordings and patients, by level. Rows that are not `sure` of their label
         serve only to learn how units are judged. `fitted_reducers` must come from `fit_reducers` on
-        the rows that are.
+        the rows that are, and `fitted_ranges` from another pipeline on them.
         """
         X, codes = self._labelled(X, y)
         y, units = self.classes_[codes], units or {}
@@ -86,7 +87,8 @@ class Pipeline(MetaClassifier):
         self.poolings_: dict[str, Pooling] = {}
         self.ranges_: Ranges | None = None
         if self.cautious and X.ndim == 2:
-            self.ranges_ = Ranges().fit(taught, told["columns"], told.get("groups"))
+            groups = told.get("groups")
+            self.ranges_ = fitted_ranges or Ranges().fit(taught, told["columns"], groups)
         if self.shares_.max() == 1:
             return self
         folds = self._inner_folds(X, y, context.get("groups"), units)

@@ -30,6 +30,7 @@ from medclf.learn.reductions import (
 
 if TYPE_CHECKING:
     from medclf.learn.pipeline import Pipeline
+    from medclf.learn.ranges import Ranges
 
 
 def parse_value(text: str) -> object:
@@ -269,12 +270,21 @@ class Plan(Fitting):
         options: Options | None = None,
         workdir: Path | None = None,
         reducers: list[Any] | None = None,
+        ranges: Ranges | None = None,
     ) -> Pipeline:
-        """Fit everything on `data`. Networks keep their checkpoints in `workdir`."""
+        """Fit everything on `data`. Networks keep their checkpoints in `workdir`.
+
+        `reducers` and `ranges` that were fitted on the same data are used as they are.
+        """
         self._check_disease(data)
         data = _fit_to_train(self.reading(data))
         pipeline = self._fit(
-            data, options, workdir, fitted_reducers=reducers, units=all_units(data)
+            data,
+            options,
+            workdir,
+            fitted_reducers=reducers,
+            fitted_ranges=ranges,
+            units=all_units(data),
         )
         if (events := is_event(data.rows)).any() and not events.all():
             # Marked events are told apart better by a model that has seen no windows.

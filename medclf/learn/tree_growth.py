@@ -7,7 +7,7 @@ weight, so a node's rows are a pair of arrays: row numbers and weights.
 
 import math
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,29 +45,15 @@ def grow(
     line = np.where(arity == 0, np.cumsum(arity == 0), 0)
     ordinary = arity < 0.3 * count
     averaged = ordinary | ~ordinary.any()  # columns with very many values would inflate the mean
-    occurring = [np.unique(values) for values in table]
     root = np.bincount(labels, weights, classes)
-    nodes: list[list[Any]] = [[-1, np.nan, 0, 0, root]]
-    pending = [(0, order, weights)] if _is_divisible(root, min_rows) else []
-    by_row, scores = np.zeros(count), np.zeros((len(table), 3))
-    while pending:
-        node, order, weights = pending.pop()
-        by_row[order[0]] = weights
-        _score_tests(table, arity, line, order, labels, by_row, nodes[node][4], min_rows, scores)
-        test = _best_test(scores, averaged, by_ratio)
-        if test < 0:
-            continue
-        cut, branches = np.nan, arity[test] or 2
-        if not arity[test]:
-            cut = occurring[test][occurring[test].searchsorted(scores[test, 2], "right") - 1]
-        nodes[node][:4] = test, cut, len(nodes), branches
-        counts = np.zeros((branches, classes))
-        parts = _divide(table[test], cut, order, weights, labels, counts)
-        for part, tally in zip(parts, counts, strict=True):
-            if _is_divisible(tally, min_rows):
-                pending.append((len(nodes), *part))
-            nodes.append([-1, np.nan, 0, 0, tally])
-    return Tree(*map(np.array, zip(*nodes, strict=True)))
+    columns = arity, line, averaged
+    tests, cuts, first, branches, counts = _grow(
+        table, columns, order, labels, weights, root, min_rows, by_ratio
+    )
+    for column in np.flatnonzero(arity == 0):  # a cut is a value that occurs, as in C4.5
+        ordered, own = table[column, order[line[column]]], tests == column
+        cuts[own] = ordered[ordered.searchsorted(cuts[own], "right") - 1]
+    return Tree(tests, cuts, first, branches, counts)
 
 
 def collapse(tree: Tree) -> None:
@@ -94,9 +80,58 @@ def linked(tests: np.ndarray, cuts: np.ndarray, branches: np.ndarray, counts: np
     return Tree(tests, cuts, 1 + np.cumsum(branches) - branches, branches, counts)
 
 
+@kernel
 def _is_divisible(counts: np.ndarray, min_rows: float) -> bool:
-    tally = counts.tolist()
-    return sum(tally) >= 2 * min_rows - TINY and sum(tally) - max(tally) > TINY
+    total, most = 0.0, 0.0
+    for weight in counts:
+        total, most = total + weight, max(most, weight)
+    return total >= 2 * min_rows - TINY and total - most > TINY
+
+
+@kernel
+def _grow(
+    table: np.ndarray,
+    columns: tuple[np.ndarray, np.ndarray, np.ndarray],
+    order: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    root: np.ndarray,
+    min_rows: float,
+    by_ratio: bool,
+) -> tuple[np.ndarray, ...]:
+    """The fields of the tree, with each cut midway between two values."""
+    arity, line, averaged = columns
+    tallies, tested = [root], []
+    pending = [(0, order, weights)]
+    by_row, scores = np.zeros(table.shape[1]), np.zeros((len(table), 3))
+    while pending:
+        node, order, weights = pending.pop()
+        if not _is_divisible(tallies[node], min_rows):
+            continue
+        for place in range(len(weights)):
+            by_row[order[0, place]] = weights[place]
+        _score_tests(table, arity, line, order, labels, by_row, tallies[node], min_rows, scores)
+        test = _best_test(scores, averaged, by_ratio)
+        if test < 0:
+            continue
+        cut = np.nan if arity[test] else scores[test, 2]
+        counts = np.zeros((arity[test] if arity[test] else 2, len(root)))
+        tested.append((node, test, cut, len(tallies), len(counts)))
+        parts = _divide(table[test], cut, order, weights, labels, counts)
+        for branch in range(len(parts)):
+            pending.append((len(tallies), parts[branch][0], parts[branch][1]))
+            tallies.append(counts[branch])
+    size = len(tallies)
+    tests, cuts = np.empty(size, np.int64), np.empty(size)
+    first, branches = np.zeros(size, np.int64), np.zeros(size, np.int64)
+    counts = np.zeros((size, len(root)))
+    for node in range(size):
+        tests[node], cuts[node] = -1, np.nan
+        for label in range(len(root)):
+            counts[node, label] = tallies[node][label]
+    for node, test, cut, child, children in tested:
+        tests[node], cuts[node], first[node], branches[node] = test, cut, child, children
+    return tests, cuts, first, branches, counts
 
 
 @kernel
@@ -303,33 +338,50 @@ def prune(
     A subtree gives way to a leaf, or else to its own largest branch, when that is expected to
     make at most 0.1 more errors. A raised branch takes over all the rows, and is pruned again.
     """
-    level = confidence, NormalDist().inv_cdf(1 - confidence)
+    rows = np.arange(len(labels), dtype=np.int32)[None]
+    _prune(tree, table, labels, rows, weights, confidence, NormalDist().inv_cdf(1 - confidence))
+
+
+@kernel
+def _prune(
+    tree: Tree,
+    table: np.ndarray,
+    labels: np.ndarray,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    confidence: float,
+    deviate: float,
+) -> None:
     errors = np.zeros(len(tree.tests))
-    pending = [(0, np.arange(len(labels), dtype=np.int32)[None], weights, False)]
+    pending = [(0, rows, weights, False)]
     while pending:
         node, rows, weights, children_done = pending.pop()
         test, first = tree.tests[node], tree.first[node]
-        children = slice(first, first + tree.branches[node])
-        as_leaf = _pessimistic(tree.counts[node], *level)
+        counts = tree.counts[first : first + tree.branches[node]]
+        as_leaf = _pessimistic(tree.counts[node], confidence, deviate)
         if test < 0:
             errors[node] = as_leaf
         elif not children_done:
-            tree.counts[children] = 0.0
-            parts = _divide(
-                table[test], tree.cuts[node], rows, weights, labels, tree.counts[children]
-            )
+            counts[:] = 0.0
+            parts = _divide(table[test], tree.cuts[node], rows, weights, labels, counts)
             pending.append((node, rows, weights, True))
-            pending += [(first + branch, *part, False) for branch, part in enumerate(parts)]
+            for branch in range(len(parts)):
+                pending.append((first + branch, parts[branch][0], parts[branch][1], False))
         else:
-            sizes = tree.counts[children].sum(axis=1)
-            largest = first + np.flatnonzero(sizes > sizes.max() - TINY)[-1]
-            as_tree, as_branch = errors[children].sum(), as_leaf
+            largest, most, as_tree, as_branch = first, 0.0, 0.0, as_leaf
+            for child in range(first, first + len(counts)):
+                as_tree += errors[child]
+                size = tree.counts[child].sum()
+                if size > most - TINY:
+                    largest, most = child, max(most, size)
             if tree.tests[largest] >= 0:
-                as_branch = _errors_below(tree, largest, table, labels, rows, weights, *level)
+                as_branch = _errors_below(
+                    tree, largest, table, labels, rows, weights, confidence, deviate
+                )
             errors[node] = as_tree
             if as_leaf <= min(as_tree, as_branch) + 0.1 + TINY:
                 tree.tests[node], errors[node] = -1, as_leaf
             elif as_branch <= as_tree + 0.1 + TINY:
-                for field in (tree.tests, tree.cuts, tree.first, tree.branches):
-                    field[node] = field[largest]
+                tree.tests[node], tree.cuts[node] = tree.tests[largest], tree.cuts[largest]
+                tree.first[node], tree.branches[node] = tree.first[largest], tree.branches[largest]
                 pending.append((node, rows, weights, False))

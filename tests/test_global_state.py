@@ -90,3 +90,17 @@ def test_compiling_is_announced_once_and_loading_from_the_cache_is_not(tmp_path)
     options = {"env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, "capture_output": True}
     runs = [subprocess.run([sys.executable, "-c", program], check=True, **options) for _ in "12"]
     assert [run.stderr.count(b"Compiling") for run in runs] == [1, 0]
+
+
+def test_a_cached_kernel_needs_no_compiler_until_one_that_it_calls_changes(tmp_path):
+    header = "from medclf.core.compiled import kernel\n"
+    (tmp_path / "outer.py").write_text(
+        f"{header}from inner import step\n@kernel\ndef twice(x): return step(step(x))\n"
+    )
+    program = "import outer, sys; print(outer.twice(0), 'numba.np.linalg' in sys.modules)"
+    printed = []
+    for size in (1, 1, 10):
+        (tmp_path / "inner.py").write_text(f"{header}@kernel\ndef step(x): return x + {size}\n")
+        line = [sys.executable, "-c", program]
+        printed.append(subprocess.check_output(line, cwd=tmp_path, text=True).strip())
+    assert printed == ["2 True", "2 False", "20 True"]

@@ -26,6 +26,7 @@ LEAST_SECONDS = 1  # to tell anything but clipping
 RHYTHM_SECONDS = 5  # to tell that there is no breathing
 
 _FRAME = 384  # frames of 52 ms that overlap by half
+_WINDOW = np.hanning(_FRAME).astype(np.float32)
 _HERTZ = fft.rfftfreq(_FRAME, 1 / SPECTRAL_RATE)
 _BREATH_BANDS = ((150, 300), (300, 500), (500, 800))
 _VOICE_BAND = (80, 1200)
@@ -78,8 +79,8 @@ def quality_of(
 
 def _spectra(signal: Signal) -> Values:
     """Power, shape (frames, bins), up to the top of the voice's band."""
-    frames = sliding_window_view(signal, _FRAME)[:: _FRAME // 2]
-    spectra = fft.rfft(frames * np.hanning(_FRAME))[:, : _HERTZ.searchsorted(_VOICE_BAND[1])]
+    frames = sliding_window_view(signal.astype(np.float32), _FRAME)[:: _FRAME // 2]
+    spectra = fft.rfft(frames * _WINDOW)[:, : _HERTZ.searchsorted(_VOICE_BAND[1])]
     return spectra.real**2 + spectra.imag**2 + 1e-12
 
 

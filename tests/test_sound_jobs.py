@@ -100,6 +100,15 @@ def test_lossy_files_are_read_as_a_whole_decoding_reads_them(tmp_path, capfd, su
     assert "mpg123" not in capfd.readouterr().err
 
 
+@pytest.mark.parametrize("suffix", ["wav", "flac"])
+def test_seeking_in_a_lossless_file_gives_the_same_samples(tmp_path, suffix):
+    path = save(tmp_path, f"a.{suffix}", np.random.default_rng(0).normal(0, 0.1, 90_000))
+    whole = soundfile.read(path, dtype="float32")[0]
+    ranges = [(20_001, 30_000), (25_000, 26_000), (60_003, 61_000), (80_000, 99_000)]
+    for (start, stop), samples in zip(ranges, read_stretches(path, ranges), strict=True):
+        np.testing.assert_array_equal(samples, whole[start:stop])
+
+
 def test_mixed_rates_share_a_band_and_do_not_show(tmp_path):
     noise = np.random.default_rng(0).normal(0, 0.1, 6 * 44_100)
     save(tmp_path, "in/wide.wav", noise, 44_100, subtype="FLOAT")

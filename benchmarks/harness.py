@@ -56,6 +56,13 @@ def best_time(function, repeats=3):
     return min(times)
 
 
+def in_turns(ours, peer, turns):
+    """The least of what `ours()` and of what `peer()` return. Taking turns spreads a slow spell of
+    the machine over both."""
+    times = [(ours(), peer()) for _ in range(turns)]
+    return min(own for own, _ in times), min(other for _, other in times)
+
+
 def best_and_cpu_time(function, repeats=3):
     """The least wall time and the least CPU time of `function()`, in seconds."""
     times = []

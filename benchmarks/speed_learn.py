@@ -1,7 +1,7 @@
 """Backward selection against R's stepAIC, c45 against Weka's J48, and the time of auto.
 
-The peers come from Debian's `weka`, `r-cran-mass` and `r-cran-nnet`. Each is run once, and
-together they take some minutes.
+The peers come from Debian's `weka`, `r-cran-mass` and `r-cran-nnet`. They take minutes, so
+each side is timed once, after a run of medclf on a small table that compiles its loops.
 """
 
 import subprocess
@@ -37,7 +37,7 @@ def backward(folder):
     X = X @ (np.eye(28) + 0.05 * np.random.default_rng(0).normal(size=(28, 28)))
     table = pl.DataFrame(X).with_columns(label=pl.Series([f"class{k}" for k in y]))
     table.write_csv(folder / "study.csv")
-    ours = command_time([MEDCLF, "reduce", "study.csv", "--method", "backward"], 2, cwd=folder)
+    ours = command_time([MEDCLF, "reduce", "study.csv", "--method", "backward"], 1, cwd=folder)
     start = time.perf_counter()
     kept = subprocess.check_output(["Rscript", "-e", STEP_AIC], cwd=folder, text=True).split()
     peer = time.perf_counter() - start
@@ -53,7 +53,7 @@ def c45(folder):
     classes = pl.format("class{}", "cardio").alias("cardio")
     write_table(table.with_columns(classes), folder / "cardio.arff")
     command = [MEDCLF, "evaluate", source, "--label", "cardio", "--model", "c45"]
-    ours = command_time(command, 2, cwd=folder)
+    ours = command_time(command, 1, cwd=folder)
     j48 = [*WEKA, "weka.classifiers.trees.J48", "-t", "cardio.arff", "-x", "10", "-o"]
     return Row("10-fold c45, 69,301 rows", ours, command_time(j48, 1, cwd=folder), "Weka's J48", 3)
 
@@ -72,4 +72,6 @@ def auto_folds(folder):
 
 def run():
     with tempfile.TemporaryDirectory() as folder:
+        small = [data_folder() / "table/column3C.arff", "--model", "c45", "--reduce", "backward"]
+        command_time([MEDCLF, "evaluate", *small], 1, cwd=folder)
         return [backward(Path(folder)), c45(Path(folder)), auto(), auto_folds(Path(folder))]

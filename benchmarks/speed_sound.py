@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import soundfile
 import soxr
-from harness import MEDCLF, Row, best_time, command_time, data_folder
+from harness import MEDCLF, Row, best_time, command_time, data_folder, in_turns
 from joblib import Parallel, delayed
 from PIL import Image
 from scipy.fft import next_fast_len
@@ -87,17 +87,17 @@ def our_chain(path, start, end, target):
     target.write_bytes(draw_segment(signal, HYBRID)[1])
 
 
-def each_time(chain, segments, target, repeats):
+def each_time(chain, segments, target):
     """Mean seconds a segment, after one that warms caches up."""
     chain(*segments[0], target)
-    return best_time(lambda: [chain(*each, target) for each in segments], repeats) / len(segments)
+    return best_time(lambda: [chain(*each, target) for each in segments], 1) / len(segments)
 
 
 def sifting_row(sounds):
     from PyEMD import EMD
 
     counts = [len(our_emd(signal, sifts=10)) - 1 for signal in sounds]
-    ours = best_time(lambda: [our_emd(signal, sifts=10) for signal in sounds])
+    ours = best_time(lambda: [our_emd(signal, sifts=10) for signal in sounds], 2)
     pairs = list(zip(sounds, counts, strict=True))
     peer = best_time(lambda: [EMD(FIXE=10).emd(each, max_imf=count) for each, count in pairs], 2)
     scale = 1000 / len(sounds)
@@ -112,10 +112,10 @@ def peer_segment(*arguments):
 def command_row(icbhi, recordings, folder):
     """The whole command, against the chain on the same segments in joblib's processes."""
     output = folder / "scalograms"
-    command = [MEDCLF, "scalogram", icbhi, "--task", "chronic", "--quiet", "-o"]
-    ours = min(command_time([*command, f"{output}{turn}"], 1, cwd=folder) for turn in range(3))
+    command = [MEDCLF, "scalogram", icbhi, "--task", "chronic", "--quiet", "-o", output]
+    ours = command_time(command, 1, cwd=folder)
     paths = {path.stem: path for path in recordings}
-    spans = pl.read_csv(f"{output}0/index.csv")["meta_recording", "meta_start", "meta_end"].rows()
+    spans = pl.read_csv(output / "index.csv")["meta_recording", "meta_start", "meta_end"].rows()
     calls = [
         delayed(peer_segment)(paths[Path(name).name], start, end, folder / f"peer{number}.png")
         for number, (name, start, end) in enumerate(spans)
@@ -134,11 +134,14 @@ def run():
     with tempfile.TemporaryDirectory() as name, threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         target = Path(name) / "a.png"
-        ours = 1000 * each_time(our_chain, segments, target, 5)
-        peer = 1000 * each_time(fastest_chain(), segments, target, 2)
+        ours, peer = in_turns(
+            lambda: 1000 * each_time(our_chain, segments, target),
+            lambda: 1000 * each_time(fastest_chain(), segments, target),
+            3,
+        )
         task = "6 s of lung sound, file to PNG"
         yield Row(task, ours, peer, "emd.sift, ssqueezepy, Pillow", 40, "ms")
-        first = 1000 * each_time(our_chain, segments[:1], target, 5)
+        first = 1000 * each_time(our_chain, segments[:1], target)
         usual = 1000 * best_time(lambda: usual_chain(*segments[0], target), 1)
         yield Row("one such segment", first, usual, "PyEMD's defaults, pywt.cwt", unit="ms")
         yield sifting_row([peer_signal(*each) for each in segments[:3]])

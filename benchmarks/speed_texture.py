@@ -13,7 +13,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from harness import MEDCLF, Row, best_time, command_time, data_folder
+from harness import MEDCLF, Row, best_time, command_time, data_folder, in_turns
 
 from medclf.core.window import apply_window
 from medclf.io.images import encode_patch, read_grey
@@ -60,7 +60,9 @@ def write_collection(folder, count):
 
 def ours(patches, unit, **settings):
     """Milliseconds a patch, on one core."""
-    return 1e3 * best_time(lambda: measure(patches, unit, Settings(**settings))) / len(patches)
+    settings = Settings(**settings)
+    measure(patches[:1], unit, settings)  # loads the kernels
+    return 1e3 * best_time(lambda: measure(patches, unit, settings), 2) / len(patches)
 
 
 def per_patch(function, patches, *arguments):
@@ -73,11 +75,11 @@ def per_core(folder):
     hu = np.array(list(crops(300)))
     grey = apply_window(hu)
     for levels, target in ((256, 20), (32, 10)):
-        peer = per_patch(texture_oracles.classic, grey[:100], levels)
+        peer = per_patch(texture_oracles.classic, grey, levels)
         own = ours(grey, "8-bit", levels=levels)
         yield Row(f"`classic`, {levels} levels, a ROI", own, peer, "mahotas + SciPy", target, "ms")
 
-    own, peer = ours(hu, "HU", sets=("lung",)), per_patch(texture_oracles.lung, hu[:100])
+    own, peer = ours(hu, "HU", sets=("lung",)), per_patch(texture_oracles.lung, hu)
     yield Row("`lung`, a ROI", own, peer, "scipy.ndimage + scikit-image", 3, "ms")
 
     if not (python := os.environ.get("RADIOMICS_PYTHON")):
@@ -91,27 +93,34 @@ def per_core(folder):
 
 
 def whole_command(folder):
-    def features(source, name, **variables):
+    def features(source, **variables):
         """Each run has a folder of its own, so that none resumes another."""
-        (folder / name).mkdir()
         command = [MEDCLF, "features", source]
-        return command_time(command, 1, cwd=folder / name, env=os.environ | variables)
+        return command_time(
+            command, 1, cwd=tempfile.mkdtemp(dir=folder), env=os.environ | variables
+        )
 
     write_collection(folder / "few", 6)
-    cold = features(folder / "few", "cold", NUMBA_CACHE_DIR=str(folder / "compiled"))
+    cold = features(folder / "few", NUMBA_CACHE_DIR=str(folder / "compiled"))
     yield Row("first `features` run on 6 ROIs, compiling", cold)
 
     write_collection(folder / "rois", STUDY_SIZE)
-    own = min(features(folder / "rois", f"run{number}") for number in range(3))
     script = [sys.executable, "-c", JOBLIB_SCRIPT, folder / "rois", folder / "peer.csv"]
-    peer = command_time(script, 1, env=os.environ | {"PYTHONPATH": str(ROOT / "tests")})
+    own, peer = in_turns(
+        lambda: features(folder / "rois"),
+        lambda: command_time(script, 1, env=os.environ | {"PYTHONPATH": str(ROOT / "tests")}),
+        2,
+    )
     yield Row(f"`features` on {STUDY_SIZE:,} PNG files", own, peer, "mahotas + SciPy, joblib", 25)
 
     write_collection(folder / "patches", 170)
     pipe = "medclf features patches | medclf train --model svm | medclf evaluate"
     line = ["bash", "-o", "pipefail", "-c", pipe.replace("medclf", MEDCLF)]
-    own = command_time(line, 5, cwd=folder, stdin=subprocess.DEVNULL)
-    peer = command_time([sys.executable, "-c", "import sklearn.svm"], 5)
+    own, peer = in_turns(
+        lambda: command_time(line, 1, cwd=folder, stdin=subprocess.DEVNULL),
+        lambda: command_time([sys.executable, "-c", "import sklearn.svm"], 1),
+        5,
+    )
     task = "`features`, `train --model svm` and `evaluate` in a pipe, 170 patches"
     yield Row(task, own, peer, "`import sklearn.svm`", 1 / 1.8)
 

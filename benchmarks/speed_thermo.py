@@ -48,9 +48,10 @@ def numpy_loop(extremes, ill):
 def mining(functions, sensors, X, ill, repeats):
     values = measure(functions, sensors, X)
     extremes = [(sign * sides).min(axis=0) / 100 for sides in values for sign in (1, -1)]
+    half_lines(values, ill, Measure())  # loads the kernel
     return Row(
         f"Thermometry: best half-lines of {len(functions)} functions, {len(X):,} exams",
-        best_time(lambda: half_lines(values, ill, Measure()), repeats + 1),
+        best_time(lambda: half_lines(values, ill, Measure()), repeats),
         best_time(lambda: numpy_loop(extremes, ill), repeats),
         "NumPy sort and cumulative sum",
         5,

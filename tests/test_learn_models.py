@@ -214,3 +214,17 @@ def test_auto_keeps_a_patient_on_one_side_with_any_number_of_jobs():
     one, two = (Auto("svm,c45").fit(X, y, groups=groups, options=Options(jobs=n)) for n in (1, 2))
     assert min(one.scores_) > 0.2
     np.testing.assert_array_equal(one.predict_proba(X), two.predict_proba(X))
+
+
+@pytest.mark.parametrize(
+    "model", [Forest(trees=20), Boosting(rounds=20)], ids=["forest", "boosting"]
+)
+def test_trees_answer_a_row_alike_whatever_row_comes_before(model):
+    X, y = load_wine(return_X_y=True)
+    random, rows = np.random.default_rng(0), [X[0]]
+    for changes in random.integers(3, size=200):
+        taken = np.isin(np.arange(13), random.choice(13, changes))
+        rows.append(np.where(taken, random.choice(X), rows[-1]))
+    model.fit(X, y)
+    alone = np.vstack([model.predict_proba(row[None]) for row in rows])
+    assert np.array_equal(model.predict_proba(np.array(rows)), alone)

@@ -197,12 +197,32 @@ def _descend(
     leaves: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    width = leaves.shape[1]
+    """Add each tree's leaf to `sums`.
+
+    Explanations ask for rows that differ from the row before in one column. A tree is then walked
+    again only if its last path tested that column.
+    """
+    width, columns = leaves.shape[1], rows.shape[1]
+    changed = np.full(len(rows), columns)  # the one column, or else a place that every walk marks
+    for row in range(1, len(rows)):
+        count = last = 0
+        for column in range(columns):
+            if rows[row, column] != rows[row - 1, column]:
+                count, last = count + 1, column
+                if count > 1:
+                    break
+        if count <= 1:
+            changed[row] = last
+    walk = node = 0
+    tested_in = np.zeros(columns + 1, np.int64)  # the last walk that tested each column
     for tree in range(len(roots)):
         first = tree * width % sums.shape[1]
         for row in range(len(rows)):
-            node = roots[tree]
-            while nodes[node, 0] >= 0:
-                node = nodes[node, 1 if rows[row, nodes[node, 0]] <= cuts[node] else 2]
+            if tested_in[changed[row]] == walk:
+                walk, node = walk + 1, roots[tree]
+                tested_in[columns] = walk
+                while nodes[node, 0] >= 0:
+                    tested_in[nodes[node, 0]] = walk
+                    node = nodes[node, 1 if rows[row, nodes[node, 0]] <= cuts[node] else 2]
             for value in range(width):
                 sums[row, first + value] += leaves[nodes[node, 1], value]

@@ -115,12 +115,12 @@ def cameras(folder, shared):
 def sweeps(folder, shared):
     """The thesis' three sweeps, small enough for a CPU: all melanomas and 800 other lesions."""
     melanomas_and(800, pl.read_csv(folder / "known.csv")).write_csv(folder / "small.csv")
-    base = {"blocks": "all", "frozen": 0.7, "rate": 2e-4, "size": 64, "epochs": 3, "views": 1}
     report = medclf.evaluate(
         folder / "small.csv",
         model="transfer",
         positive="mel",
-        params=FLOAT32 | base | {"validation": 0.2},
+        preset="quick",
+        params=FLOAT32 | {"size": 64, "epochs": 3, "validation": 0.2, "views": 1},
         holdout=0.3,
         sweep=SWEEPS,
         output=folder / "sweeps",

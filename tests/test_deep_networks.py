@@ -238,9 +238,6 @@ def test_divergence_is_an_error_with_a_remedy(table):
         (Transfer(backbone="resnet_18"), "resnet18"),
         (Transfer(backbone="local-dir:somewhere"), "not a model of timm"),
         (Transfer(frozen=3), "frozen"),
-        (Transfer(**SCRATCH, blocks="1x1"), "not built of stages"),
-        (Transfer(backbone="test_convnext", pretrained=False, blocks="1x2x5x2"), "has 1x2x4x2"),
-        (Transfer(backbone="test_convnext", pretrained=False, blocks="1x2"), "has 1x2x4x2"),
     ],
 )
 def test_a_wrong_setting_is_named(files, model, words):
@@ -265,22 +262,6 @@ def test_a_file_of_weights_is_the_start_and_frozen_layers_keep_it(files, tmp_pat
     kept = [np.array_equal(model.weights_[f"body.{name}"], start[name]) for name in names]
     assert kept == [frozen > 0, frozen > 0, frozen == 1]
     assert "mine" not in json.dumps(pack(model)[0])
-
-
-@pytest.mark.parametrize(
-    ("given", "blocks", "rate"),
-    [
-        ({"kind": "photo"}, 13, 1e-3),
-        ({"kind": "photo", "blocks": "all", "rate": 0.01}, 18, 0.01),
-        ({"kind": "grey"}, 18, 2e-4),
-    ],
-)
-def test_photos_get_a_shorter_backbone_that_is_stored_as_it_is(files, given, blocks, rate):
-    model = Transfer(pretrained=False, size=32, epochs=1, schedule="fixed", **given)
-    before = model.fit(files[:2], Y[:2], options=ONE_CORE).predict_proba(files[:2])
-    assert sum(name.endswith("conv_dw.weight") for name in model.weights_) == blocks
-    assert model.history_["rate"] == [rate] and f"rate was {rate:g}" in model.methods()
-    assert unpack(*pack(model)).use(ONE_CORE).predict_proba(files[:2]) == pytest.approx(before)
 
 
 @pytest.mark.parametrize("name", ["alexnet", "shufflenet_v2_x0_5"])

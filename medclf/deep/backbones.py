@@ -69,7 +69,6 @@ def adapted(
     pretrained: bool,
     weights: str | None = None,
     dropout: float = 0.0,
-    blocks: str = "all",
 ) -> ImageNetwork:
     """The backbone under a new head. Its weights are the file's, the published ones, or random."""
     if weights and not Path(weights).is_file():
@@ -81,8 +80,6 @@ def adapted(
             _fill_from_file(body, weights)
     except Exception as error:  # loaders and hub clients share no class of error
         raise _failure(name, size, pretrained, weights, error) from error
-    if blocks != "all":
-        _shorten(body, name, blocks)
     config = IMAGENET | getattr(body, "pretrained_cfg", {})
     try:
         with torch.no_grad():
@@ -96,25 +93,6 @@ def adapted(
     nn.init.normal_(network.head.weight, std=1e-3)
     nn.init.zeros_(network.head.bias)
     return network
-
-
-def _shorten(body: Any, name: str, blocks: str) -> None:
-    """Keep only the first blocks of each stage, as many as `blocks` says: `3x3x6x1`."""
-    stages = list(getattr(body, "stages", ()))
-    if not stages or not all(hasattr(stage, "blocks") for stage in stages):
-        raise UsageError(f"{name} is not built of stages of blocks. Leave out --param blocks.")
-    most, counts = [len(stage.blocks) for stage in stages], blocks.split("x")
-    fitting = [
-        count.isdecimal() and 1 <= int(count) <= limit
-        for count, limit in zip(counts, most, strict=False)
-    ]
-    if len(counts) != len(most) or not all(fitting):
-        whole = "x".join(map(str, most))
-        raise UsageError(
-            f"blocks is {blocks}; {name} has {whole}. Keep from 1 to all of each stage."
-        )
-    for stage, count in zip(stages, counts, strict=True):
-        stage.blocks = stage.blocks[: int(count)]
 
 
 def _from_timm(name: str, size: tuple[int, int], pretrained: bool) -> nn.Module:

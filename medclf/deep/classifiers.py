@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -12,16 +12,7 @@ from torch import nn
 
 from medclf.core.errors import UsageError
 from medclf.core.options import Options
-from medclf.core.parameters import (
-    SWITCH,
-    Grid,
-    Params,
-    among,
-    between,
-    check_parameters,
-    optional,
-    whole,
-)
+from medclf.core.parameters import SWITCH, Grid, Params, among, between, check_parameters, whole
 from medclf.core.verdicts import Cautions
 from medclf.core.window import Window, parse_window
 from medclf.deep import backbones, novelty
@@ -32,7 +23,6 @@ from medclf.deep.devices import precision, running
 from medclf.deep.network import Network
 from medclf.deep.pictures import KINDS, Pictures, parse_size, transfer_size
 from medclf.deep.saliency import saliency
-from medclf.deep.training import LEARNING_RATE
 from medclf.io.pictures import picture_kind
 
 Size = tuple[int, int]
@@ -236,31 +226,15 @@ class Cnn(ImageClassifier):
         )
 
 
-class Adaptation(NamedTuple):
-    """How a backbone is adapted, where the parameters of `Transfer` leave that open."""
-
-    blocks: str = "all"
-    frozen: float = 0.35
-    rate: float = 2e-4
-
-
-# Chosen on dermoscopy for the default backbone. Others may not bear so high a rate.
-FOR_PHOTOS = Adaptation(blocks="3x3x6x1", frozen=0.47, rate=1e-3)
-
-
 @dataclass(kw_only=True, repr=False, eq=False)
 class Transfer(ImageClassifier):
-    """A published network under a new last layer: frozen, fine-tuned or from scratch.
-
-    `blocks_` is how many blocks of each stage the trained network has.
-    """
+    """A published network under a new last layer: frozen, fine-tuned or from scratch."""
 
     backbone: str = backbones.DEFAULT_BACKBONE
     weights: str | None = None  # a file to start from, in place of the published weights
     pretrained: Annotated[bool, SWITCH] = True
-    blocks: str | None = None  # to keep of each stage, as in 3x3x6x1; or all
     # The share of the weight layers, from the input, that do not move.
-    frozen: Annotated[float | None, optional(between(0, 1))] = None
+    frozen: Annotated[float, between(0, 1)] = 0.35
     # The multiple of the rate at the input, rising to 1 at the top.
     depth_pace: Annotated[float, between(0.001, 1)] = 0.3
     head_pace: Annotated[float, between(0.001, 1000)] = 10.0
@@ -268,10 +242,8 @@ class Transfer(ImageClassifier):
     effort: Annotated[float, between(0.1, 100)] = 1.0  # the multiple of the usual number of epochs
     views: int = 2
     batch: int = 16
-    rate: Annotated[float | None, optional(LEARNING_RATE)] = None  # type: ignore[assignment]
+    rate: float = 2e-4
     clip: float = 1.0
-
-    blocks_ = "all"  # of a stored network that does not say
 
     uses: ClassVar[tuple[str, ...]] = ("device", "weights")
     private_params: ClassVar[tuple[str, ...]] = ("weights",)
@@ -280,35 +252,14 @@ class Transfer(ImageClassifier):
         | {"backbone": "alexnet", "size": 227, "start_size": 1.0, "augment": "rotate+reflect"}
         | {"frozen": 0.0, "depth_pace": 1.0, "head_pace": 1.0, "sampling": "over"}
         | {"optimiser": "sgd", "batch": 128, "epochs": 25, "rate": 1e-3, "step": 5, "l2": 0.01},
-        "quick": {"size": 128, "effort": 0.5, "frozen": 0.6},
-        "frozen": {"blocks": "all", "frozen": 1.0, "rate": 1e-3, "start_size": 1.0},
+        "quick": {"size": 128, "effort": 0.5, "frozen": 0.7},
+        "frozen": {"frozen": 1.0, "rate": 1e-3, "start_size": 1.0},
         "scratch": {"pretrained": False, "rate": 1e-3},
     }
 
     def describe(self) -> str:
         """The backbone, then as for any image network."""
-        return f"Backbone: {self._name}, {self.blocks_} blocks\n{super().describe()}"
-
-    def methods(self) -> str:
-        """How the backbone was adapted, then as for any image network."""
-        _, frozen, rate = self._adaptation
-        return (
-            f"Of the backbone's stages, {self.blocks_} blocks were kept. The peak learning rate "
-            f"was {rate:g}, and {frozen if self._starts_trained else 0:.0%} of the layers were "
-            f"frozen. {super().methods()}"
-        )
-
-    @property
-    def _starts_trained(self) -> bool:
-        return bool(self.pretrained or self._weights_file)
-
-    @property
-    def _adaptation(self) -> Adaptation:
-        searched = self.kind_ == "photo" and self._name == backbones.DEFAULT_BACKBONE
-        given = {name: getattr(self, name) for name in ("blocks", "frozen", "rate")}
-        return (FOR_PHOTOS if searched else Adaptation())._replace(
-            **{name: value for name, value in given.items() if value is not None}
-        )
+        return f"Backbone: {self._name}\n{super().describe()}"
 
     @property
     def _name(self) -> str:
@@ -336,12 +287,7 @@ class Transfer(ImageClassifier):
     def _epoch_rule(self) -> tuple[float, int, int]:
         return 250 * self.effort, math.ceil(3 * self.effort), math.ceil(20 * self.effort)
 
-    def _learning_rate(self) -> float:
-        return self._adaptation.rate
-
     def _layers(self, *, fresh: bool) -> nn.Module:
-        if fresh:
-            self.blocks_ = str(self._adaptation.blocks)
         return backbones.adapted(
             self._name,
             self.decoder.size,
@@ -349,15 +295,13 @@ class Transfer(ImageClassifier):
             pretrained=fresh and self.pretrained,
             weights=self._weights_file if fresh else None,
             dropout=self.dropout,
-            blocks=self.blocks_,
         )
 
     def _paces(self, network: Any) -> dict[str, float]:
-        if not self._starts_trained:
+        if not (self.pretrained or self._weights_file):
             return {}
         paces = {"head.weight": self.head_pace, "head.bias": self.head_pace}
-        frozen = self._adaptation.frozen
         for name, depth in backbones.layer_depths(network.body).items():
-            network.body.get_parameter(name).requires_grad_(depth > frozen)
+            network.body.get_parameter(name).requires_grad_(depth > self.frozen)
             paces[f"body.{name}"] = self.depth_pace ** round(1 - depth, 1)
         return paces

@@ -54,7 +54,6 @@ class Loop:
     set_aside: np.ndarray
     settings: Training
     epochs: int
-    learning_rate: float  # at the peak of the schedule
     rate_factors: dict[str, float]  # of the learning rate, by parameter; 1 if not listed
     teacher: nn.Module | None = None  # a trained network with the same outputs, to distil from
 
@@ -142,7 +141,7 @@ class Loop:
         outputs = []
         for step, rows in enumerate(batches):
             done = (epoch + (step + 0.5) / len(batches)) / self.epochs
-            learning_rate = self.learning_rate * self.settings.rate_share(epoch, done)
+            learning_rate = self.settings.rate * self.settings.rate_share(epoch, done)
             inputs = self.samples.varied(rows, done)
             outputs.append(self._step(inputs, targets[step], learning_rate))
             advance(len(rows))
@@ -217,7 +216,7 @@ class Loop:
         loss = -float(logs[np.arange(len(targets)), targets].mean())
         if not math.isfinite(loss):
             raise MedclfError(
-                f"The training diverged at the rate {self.learning_rate:g}. Lower --param rate."
+                f"The training diverged at the rate {self.settings.rate:g}. Lower --param rate."
             )
         called = (np.exp(logs) @ np.eye(self.classes.max() + 1)[self.classes]).argmax(axis=1)
         return loss, float(np.mean(called == self.classes[targets]))

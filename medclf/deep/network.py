@@ -54,9 +54,6 @@ class Network(ClassifierMixin, Estimator, Training):
     def _samples(self, X: Any, device: torch.device) -> Samples:
         raise NotImplementedError
 
-    def _learning_rate(self) -> float:
-        return self.rate
-
     def _paces(self, network: nn.Module) -> dict[str, float]:
         """Freeze what is not to be trained; give the learning rate's factors that are not 1."""
         return {}
@@ -113,7 +110,6 @@ class Network(ClassifierMixin, Estimator, Training):
                 set_aside=set_aside,
                 settings=self,
                 epochs=self.epochs or min(max(round(scale / len(y) ** 0.5), least), most),
-                learning_rate=self._learning_rate(),
                 rate_factors=self._paces(network),
                 teacher=teacher._network() if teacher else None,
             )

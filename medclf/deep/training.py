@@ -13,7 +13,6 @@ from medclf.deep.sampling import SAMPLINGS
 
 MAX_EPOCHS = 100_000
 MAX_BATCH = 65_536
-LEARNING_RATE = between(1e-12, 100)
 WARM_UP = 0.1  # the share of a cosine schedule over which the rate rises from zero
 
 OPTIMISERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
@@ -37,7 +36,7 @@ class Training:
     epochs: Annotated[int | None, optional(whole(1, MAX_EPOCHS))] = None  # by the number of samples
     batch: Annotated[int, whole(2, MAX_BATCH)] = 32
     optimiser: Annotated[str, among(*OPTIMISERS)] = "adamw"
-    rate: Annotated[float, LEARNING_RATE] = 1e-3
+    rate: Annotated[float, between(1e-12, 100)] = 1e-3
     schedule: Annotated[str, among(*SCHEDULES)] = "cosine"
     # In place of the schedule, divide the rate by 10 every so many epochs.
     step: Annotated[int, whole(0, MAX_EPOCHS)] = 0
